@@ -1,0 +1,1 @@
+//! mpiexec: starts a job and gives its verdict.

@@ -1,0 +1,1 @@
+//! The Process Management Interface: codecs, server and client.

@@ -1,0 +1,1 @@
+//! Runs one node's share of a job.
