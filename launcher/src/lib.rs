@@ -1,1 +1,3 @@
 //! mpiexec: starts a job and gives its verdict.
+
+pub mod plan;
