@@ -1,0 +1,47 @@
+//! What can go wrong in a transport.
+
+use obelia_settings::SettingError;
+
+/// Why a frame was not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SendError {
+    /// There is no room now. Poll and try again.
+    #[error("the link has no room")]
+    Full,
+    /// The link has ended. A poll reports, or has reported, why.
+    #[error("the link has ended")]
+    Lost,
+}
+
+/// Why a transport, a link or an operation failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum TransportError {
+    /// This machine lacks the library or the device, so another transport should be used.
+    #[error("{0}")]
+    Absent(String),
+    /// A setting is wrong.
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    /// The system refused something that we need.
+    #[error("{0}")]
+    Refused(String),
+    /// The link failed, or there is no way to the peer.
+    #[error("{0}")]
+    Broken(String),
+    /// An address or key from a peer makes no sense, or an access lies outside its exposure.
+    #[error("the peer's {0} is not valid")]
+    Invalid(&'static str),
+    /// There is no room for another operation now. Poll and try again.
+    #[error("too many operations are in flight")]
+    Busy,
+    /// The transport does not offer this operation.
+    #[error("the transport does not offer this operation")]
+    Unsupported,
+}
+
+impl TransportError {
+    /// For `map_err`: the system would not let us do `what`.
+    pub fn cannot<E: Into<std::io::Error>>(what: &str) -> impl FnOnce(E) -> Self {
+        move |error| Self::Refused(format!("cannot {what}: {}", error.into()))
+    }
+}

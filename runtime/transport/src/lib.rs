@@ -1,0 +1,13 @@
+//! Transports move bytes between processes and state their limits.
+//!
+//! All that a [`Transport`] must do is carry short frames, reliably and in order, on each [`Link`].
+//! Remote reads, writes and atomics are optional. Matching, rendezvous and fail-over are written
+//! once, above this crate.
+
+mod contract;
+mod error;
+mod identity;
+
+pub use contract::{Action, Event, Exposure, Head, Limits, Operation, Route, Transport};
+pub use error::{SendError, TransportError};
+pub use identity::{Contact, Link, Local, Name, Secret};
