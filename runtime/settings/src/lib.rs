@@ -27,10 +27,11 @@ macro_rules! settings {
 
 pub mod messages;
 pub mod network;
+pub mod startup;
 
 /// Describes every setting, area by area.
 pub fn all() -> impl Iterator<Item = &'static About> {
-    [messages::ALL, network::ALL].into_iter().flatten()
+    [messages::ALL, network::ALL, startup::ALL].into_iter().flatten()
 }
 
 /// What users are told about a setting.
