@@ -5,6 +5,7 @@
 //! those: a bare node number, and `[...]xR` for R repeats.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,17 +45,32 @@ pub struct BadNodeMap(String);
 impl NodeMap {
     /// `size` ranks on node 0.
     pub fn single_node(size: u32) -> Self {
-        Self::from_blocks(vec![Block { first_node: 0, nodes: 1, per_node: size.max(1) }], size)
+        Self::cycle([(0, size)], size)
     }
 
     /// The map that puts rank `r` on node `nodes[r]`.
     pub fn from_nodes(nodes: &[u32]) -> Self {
-        if nodes.iter().all(|&node| node == 0) {
-            return Self::single_node(nodes.len() as u32);
+        Self::cycle(nodes[..shortest_period(nodes)].iter().map(|&node| (node, 1)), nodes.len() as u32)
+    }
+
+    /// Deals `size` ranks to `turns`, each a node and the ranks that it takes, starting over at their end.
+    pub fn cycle(turns: impl IntoIterator<Item = (u32, u32)>, size: u32) -> Self {
+        let mut runs: Vec<(u32, u32)> = Vec::new();
+        let mut left = size;
+        for (node, count) in turns {
+            let count = count.min(left);
+            left -= count;
+            match runs.last_mut() {
+                _ if count == 0 => {}
+                Some((last, taken)) if *last == node => *taken += count,
+                _ => runs.push((node, count)),
+            }
+        }
+        if runs.len() <= 1 {
+            runs = vec![(runs.first().map_or(0, |&(node, _)| node), size.max(1))];
         }
         let mut blocks: Vec<Block> = Vec::new();
-        for run in nodes[..shortest_period(nodes)].chunk_by(|left, right| left == right) {
-            let (node, per_node) = (run[0], run.len() as u32);
+        for (node, per_node) in runs {
             match blocks.last_mut() {
                 Some(last) if last.per_node == per_node && last.first_node + last.nodes == node => {
                     last.nodes += 1
@@ -62,7 +78,7 @@ impl NodeMap {
                 _ => blocks.push(Block { first_node: node, nodes: 1, per_node }),
             }
         }
-        Self::from_blocks(blocks, nodes.len() as u32)
+        Self::from_blocks(blocks, size)
     }
 
     /// Reads the mapping of a job of `size` ranks.
@@ -123,6 +139,18 @@ impl NodeMap {
             .take_while(|&rank| rank < size)
             .map(|rank| rank as u32)
             .collect()
+    }
+
+    /// Every run of consecutive ranks with its node, in rank order.
+    pub fn runs(&self) -> impl Iterator<Item = (u32, Range<u32>)> {
+        let turns = self.blocks.iter().cycle().flat_map(|block| {
+            (block.first_node..block.first_node + block.nodes).map(|node| (node, block.per_node))
+        });
+        turns.scan(0, |next: &mut u32, (node, count)| {
+            let ranks = *next..next.saturating_add(count).min(self.size);
+            *next = ranks.end;
+            (!ranks.is_empty()).then_some((node, ranks))
+        })
     }
 
     /// One more than the highest node that has a rank.
