@@ -1,4 +1,4 @@
 //! Runs one node's share of a job.
 
 pub mod binding;
-pub mod placement;
+pub mod description;
