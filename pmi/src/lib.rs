@@ -1,11 +1,13 @@
 //! The Process Management Interface, by which a parallel program learns who it is from its launcher
 //! and swaps addresses with its peers.
 //!
+//! - [`Client`] is a rank's side, under any PMI launcher.
 //! - [`wire`] frames PMI-1 and PMI-2 messages.
 //! - [`Server`] serves the ranks of one job on one node. It owns no socket and no clock.
 //! - [`NodeMap`] says which ranks share a node.
 
 mod barrier;
+mod client;
 pub mod limits;
 mod names;
 mod node_map;
@@ -14,6 +16,7 @@ mod server;
 pub mod wire;
 
 pub use barrier::{Barrier, Members};
+pub use client::{Client, ClientError, Identity, Link};
 pub use names::NameService;
 pub use node_map::{BadNodeMap, NodeMap};
 pub use query::{Answer, Pair, Program, Query, Spawn};

@@ -4,7 +4,9 @@
 //! ranks remain. We write only that form, since Hydra's newer ones crash other clients. We also read
 //! those: a bare node number, and `[...]xR` for R repeats.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::hash::Hash;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +53,16 @@ impl NodeMap {
     /// The map that puts rank `r` on node `nodes[r]`.
     pub fn from_nodes(nodes: &[u32]) -> Self {
         Self::cycle(nodes[..shortest_period(nodes)].iter().map(|&node| (node, 1)), nodes.len() as u32)
+    }
+
+    /// The map that puts ranks with equal labels, such as host names, on one node.
+    pub fn from_labels<L: Eq + Hash>(labels: impl IntoIterator<Item = L>) -> Self {
+        let mut numbers: HashMap<L, u32> = HashMap::new();
+        let number = |label: L| {
+            let next = numbers.len() as u32;
+            *numbers.entry(label).or_insert(next)
+        };
+        Self::from_nodes(&labels.into_iter().map(number).collect::<Vec<u32>>())
     }
 
     /// Deals `size` ranks to `turns`, each a node and the ranks that it takes, starting over at their end.

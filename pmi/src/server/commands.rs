@@ -244,7 +244,7 @@ fn service(request: &Message) -> Result<String, ProtocolError> {
 }
 
 fn abort(rank: u32, request: &Message) -> Event {
-    let message = ["message", "msg", "error_msg"].into_iter().find_map(|key| request.get(key));
+    let message = ["message", "msg", "error_msg", "value"].into_iter().find_map(|key| request.get(key));
     Event::Abort {
         rank,
         code: request.require("exitcode").unwrap_or(1),

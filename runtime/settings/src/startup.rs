@@ -1,11 +1,11 @@
 //! How a rank finds its job, and jobs each other.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, str::FromStr};
 
 settings! {
-    /// The protocol that ranks speak to a PMI launcher: 1 or 2. With 0 they speak PMI-2 to Slurm and PMI-1
-    /// to all others.
-    PMI_VERSION: u8 = "0";
+    /// How a rank talks to its launcher: pmi1, pmi2, pmix, or none to run as rank 0 of 1 whoever started it.
+    /// With auto it goes by the launcher's variables.
+    PMI: Protocol = "auto";
 
     /// The PMIx library, loaded by the proxy for Open MPI programs and by ranks under a PMIx launcher.
     PMIX_LIBRARY: PathBuf = "libpmix.so.2";
@@ -19,4 +19,34 @@ settings! {
 pub fn name_directory() -> Option<PathBuf> {
     let directory = PathBuf::from(NAME_DIRECTORY.about.text());
     if directory.is_absolute() { Some(directory) } else { Some(std::env::home_dir()?.join(directory)) }
+}
+
+/// A value of [`PMI`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// Whatever the launcher offers.
+    Auto,
+    /// PMI-1.
+    Pmi1,
+    /// PMI-2.
+    Pmi2,
+    /// PMIx.
+    Pmix,
+    /// No launcher.
+    None,
+}
+
+impl FromStr for Protocol {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "pmi1" => Ok(Self::Pmi1),
+            "pmi2" => Ok(Self::Pmi2),
+            "pmix" => Ok(Self::Pmix),
+            "none" => Ok(Self::None),
+            _ => Err("expected auto, pmi1, pmi2, pmix or none"),
+        }
+    }
 }
