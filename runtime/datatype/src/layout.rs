@@ -24,6 +24,7 @@ pub(crate) enum Basis {
 pub(crate) struct Layout {
     pub size: usize,
     pub elements: usize,
+    pub external32_size: usize,
     pub basis: Basis,
     pub alignment: usize,
     pub lower: Option<Bound>,
@@ -36,6 +37,7 @@ impl Layout {
     pub const EMPTY: Self = Self {
         size: 0,
         elements: 0,
+        external32_size: 0,
         basis: Basis::Nothing,
         alignment: 1,
         lower: None,
@@ -57,6 +59,7 @@ impl Layout {
         Self {
             size: named.size(),
             elements,
+            external32_size: named.external32_size(),
             basis: Basis::Only(named),
             alignment: named.alignment(),
             lower: Some(Bound { at: 0, explicit: false }),
@@ -86,6 +89,7 @@ impl Layout {
         Self {
             size: scale(count, self.size as isize)? as usize,
             elements: count * self.elements,
+            external32_size: count * self.external32_size,
             lower: moved(self.lower, low)?,
             upper: moved(self.upper, high)?,
             data: if self.size == 0 { (0, 0) } else { (add(self.data.0, low)?, add(self.data.1, high)?) },
@@ -107,6 +111,7 @@ impl Layout {
         Self {
             size: add(self.size as isize, other.size as isize)? as usize,
             elements: self.elements + other.elements,
+            external32_size: self.external32_size + other.external32_size,
             basis,
             alignment: self.alignment.max(other.alignment),
             lower: self.lower.into_iter().chain(other.lower).min_by_key(|bound| (!bound.explicit, bound.at)),

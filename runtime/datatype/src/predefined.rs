@@ -171,6 +171,16 @@ impl Predefined {
         Self::ALL.iter().copied().find(|pair| pair.class() == Pair(value, index))
     }
 
+    /// Its size in the external32 representation, which is never more than [`Predefined::size`].
+    pub const fn external32_size(self) -> usize {
+        match (self, self.class()) {
+            (Self::Long | Self::UnsignedLong, _) => 4,
+            (Self::Wchar, _) => 2,
+            (_, Pair(value, index)) => value.external32_size() + index.external32_size(),
+            _ => self.size(),
+        }
+    }
+
     /// Whether C leaves a gap in or after it.
     #[inline]
     pub(crate) const fn is_padded(self) -> bool {

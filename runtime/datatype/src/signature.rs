@@ -1,5 +1,7 @@
 //! The sequence of basic elements in a datatype, without their displacements.
 
+use std::ops::ControlFlow;
+
 use crate::predefined::Class;
 use crate::{Datatype, Predefined};
 
@@ -17,6 +19,30 @@ impl Datatype {
     /// The basic elements in one item. A pair has two.
     pub fn elements(&self) -> usize {
         self.layout().elements
+    }
+
+    /// Visits the basic elements of `count` items in order, as a type and how many of it come in a row.
+    pub(crate) fn visit_elements(
+        &self,
+        count: usize,
+        visit: &mut impl FnMut(Predefined, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        match (self.basic().map(|basic| (basic, basic.class())), self.derived()) {
+            (Some((pair, Class::Pair(value, index))), _) => (0..count * (self.size() / pair.size()))
+                .try_for_each(|_| {
+                    visit(value, 1)?;
+                    visit(index, 1)
+                }),
+            (Some((basic, _)), _) => visit(basic, count * self.elements()),
+            (None, Some(derived)) if self.size() > 0 => (0..count * derived.map.count).try_for_each(|_| {
+                derived
+                    .map
+                    .members
+                    .iter()
+                    .try_for_each(|member| member.of.visit_elements(member.length, visit))
+            }),
+            (None, _) => ControlFlow::Continue(()),
+        }
     }
 
     /// Takes a prefix of the signature that is `amount` long by one measure, and gives its length by another.
