@@ -14,6 +14,18 @@ pub enum Members {
 }
 
 impl Members {
+    /// The given ranks, in any order.
+    pub fn of(mut ranks: Vec<u32>) -> Self {
+        ranks.sort_unstable();
+        ranks.dedup();
+        Self::Ranks(ranks)
+    }
+
+    /// Whether `rank` may enter: it is a member, and so are only ranks of a job of `size`.
+    pub fn admit(&self, rank: u32, size: u32) -> bool {
+        self.contains(rank) && !matches!(self, Self::Ranks(ranks) if ranks.last() >= Some(&size))
+    }
+
     /// Whether `rank` takes part. A node's members are known only to that node.
     pub fn contains(&self, rank: u32) -> bool {
         match self {
@@ -50,13 +62,7 @@ impl Barrier {
         let members = match members {
             "WORLD" => Members::World,
             "NODE" => Members::Node,
-            list => {
-                let mut ranks: Vec<u32> =
-                    list.split(',').map(|rank| rank.parse().ok()).collect::<Option<_>>()?;
-                ranks.sort_unstable();
-                ranks.dedup();
-                Members::Ranks(ranks)
-            }
+            list => Members::of(list.split(',').map(|rank| rank.parse().ok()).collect::<Option<_>>()?),
         };
         Some(Self { members, tag: tag.parse().ok()? })
     }

@@ -16,7 +16,7 @@ mod server;
 pub mod wire;
 
 pub use barrier::{Barrier, Members};
-pub use client::{Client, ClientError, Identity, Link};
+pub use client::{Client, ClientError, Identity, Link, MuteLauncher};
 pub use names::NameService;
 pub use node_map::{BadNodeMap, NodeMap};
 pub use query::{Answer, Pair, Program, Query, Spawn};

@@ -2,11 +2,13 @@
 
 mod handshake;
 mod link;
+mod mute;
 mod spawn;
 
 use std::io;
 
 pub use self::link::Link;
+pub use self::mute::MuteLauncher;
 use crate::wire::{Message, Version, WireError};
 use crate::{BadNodeMap, Barrier, MAPPING_KEY, NodeMap, Spawn};
 

@@ -38,9 +38,7 @@ impl Server {
     }
 
     pub(super) fn enter(&mut self, caller: Caller, barrier: Barrier) -> Result<(), ProtocolError> {
-        let beyond_job =
-            matches!(&barrier.members, Members::Ranks(ranks) if ranks.last() >= Some(&self.size()));
-        if beyond_job || !barrier.members.contains(caller.rank) {
+        if !barrier.members.admit(caller.rank, self.size()) {
             return Err(ProtocolError::ForeignBarrier);
         }
         let gathering = self.gatherings.entry(barrier.clone()).or_insert_with(|| Gathering {

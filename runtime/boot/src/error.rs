@@ -16,18 +16,8 @@ pub enum BootError {
     #[error(transparent)]
     Setting(#[from] obelia_settings::SettingError),
     /// Running on would make every task rank 0 of 1.
-    #[error(
-        "this process is one of {tasks} tasks started by {launcher}, which offers it neither PMI nor PMIx; \
-         {advice}, or set OBELIA_PMI=none to run each task as a job of its own"
-    )]
-    MuteLauncher {
-        /// Who started it.
-        launcher: &'static str,
-        /// How many it started.
-        tasks: u32,
-        /// How to start it instead.
-        advice: &'static str,
-    },
+    #[error("{0}, or set OBELIA_PMI=none to run each task as a job of its own")]
+    MuteLauncher(#[from] obelia_pmi::MuteLauncher),
     /// The setting names a protocol that the launcher does not offer.
     #[error("OBELIA_PMI asks for {0}, but no launcher has set {1}")]
     NotOffered(&'static str, &'static str),
