@@ -192,6 +192,11 @@ impl Datatype {
         Ok(start..end)
     }
 
+    /// Whether, in `count` items, each byte lies above the one packed before it.
+    pub fn is_ascending(&self, count: usize) -> bool {
+        self.layout().repeated(0, count, self.extent()).is_ok_and(|all| all.ascending)
+    }
+
     /// The one predefined type that all its data consists of, if there is one.
     #[inline]
     pub fn basic(&self) -> Option<Predefined> {

@@ -31,6 +31,8 @@ pub(crate) struct Layout {
     pub upper: Option<Bound>,
     /// The first byte of data and the end of the last; both zero if there is none.
     pub data: (isize, isize),
+    /// Whether each byte lies above the one packed before it.
+    pub ascending: bool,
 }
 
 impl Layout {
@@ -43,6 +45,7 @@ impl Layout {
         lower: None,
         upper: None,
         data: (0, 0),
+        ascending: true,
     };
 
     pub const fn of(named: Predefined) -> Self {
@@ -65,6 +68,7 @@ impl Layout {
             lower: Some(Bound { at: 0, explicit: false }),
             upper: Some(Bound { at: end.next_multiple_of(named.alignment()) as isize, explicit: false }),
             data: (0, end as isize),
+            ascending: true,
         }
     }
 
@@ -93,6 +97,8 @@ impl Layout {
             lower: moved(self.lower, low)?,
             upper: moved(self.upper, high)?,
             data: if self.size == 0 { (0, 0) } else { (add(self.data.0, low)?, add(self.data.1, high)?) },
+            ascending: self.ascending
+                && (count == 1 || self.size == 0 || stride >= self.data.1 - self.data.0),
             ..*self
         }
         .checked()
@@ -117,6 +123,9 @@ impl Layout {
             lower: self.lower.into_iter().chain(other.lower).min_by_key(|bound| (!bound.explicit, bound.at)),
             upper: self.upper.into_iter().chain(other.upper).max_by_key(|bound| (bound.explicit, bound.at)),
             data,
+            ascending: self.ascending
+                && other.ascending
+                && (self.size == 0 || other.size == 0 || self.data.1 <= other.data.0),
         }
         .checked()
     }

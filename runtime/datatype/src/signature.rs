@@ -22,7 +22,7 @@ impl Datatype {
     }
 
     /// Visits the basic elements of `count` items in order, as a type and how many of it come in a row.
-    pub(crate) fn visit_elements(
+    pub fn visit_elements(
         &self,
         count: usize,
         visit: &mut impl FnMut(Predefined, usize) -> ControlFlow<()>,

@@ -62,6 +62,8 @@ proptest! {
         prop_assert_eq!((datatype.size(), datatype.lb(), datatype.extent()), (bytes.len(), lb, ub - lb));
         let (first, last) = (bytes.iter().min().unwrap_or(&0), bytes.iter().max().unwrap_or(&-1));
         prop_assert_eq!((datatype.true_lb(), datatype.true_extent()), (*first, last + 1 - first));
+        let twice = model.blocks(vec![(2, 0)]).bytes();
+        prop_assert_eq!(datatype.is_ascending(2), twice.is_sorted_by(|a, b| a < b));
     }
 
     #[test]
