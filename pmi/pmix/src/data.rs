@@ -5,15 +5,19 @@ use std::ffi::{CStr, CString, c_char};
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use crate::abi::{ByteObject, Info, Payload, Proc, Value, kind};
+use crate::abi::{ByteObject, DataArray, Info, Payload, Proc, Value, kind};
 
 /// A PMIx value of a kind that we use.
-#[derive(Debug)]
 pub enum Datum {
     Flag(bool),
+    Persistence(u8),
+    Short(u16),
     Number(u32),
+    Rank(u32),
+    Size(usize),
     Text(CString),
     Bytes(Vec<u8>),
+    Array { header: Box<DataArray>, _items: Infos },
 }
 
 impl Datum {
@@ -21,11 +25,21 @@ impl Datum {
         Self::Text(c_string(text))
     }
 
+    pub fn array(items: Infos) -> Self {
+        let header = Box::new(DataArray { kind: kind::INFO, length: items.len(), start: items.as_ptr() });
+        Self::Array { header, _items: items }
+    }
+
     /// A C value that points into `self`.
     pub fn view(&self) -> Value {
         let (kind, payload) = match self {
             Self::Flag(flag) => (kind::BOOL, Payload { flag: *flag }),
             Self::Number(number) => (kind::UINT32, Payload { uint32: *number }),
+            Self::Persistence(persistence) => (kind::PERSISTENCE, Payload { persistence: *persistence }),
+            Self::Short(number) => (kind::UINT16, Payload { uint16: *number }),
+            Self::Rank(rank) => (kind::RANK, Payload { uint32: *rank }),
+            Self::Size(size) => (kind::SIZE, Payload { size: *size }),
+            Self::Array { header, .. } => (kind::DATA_ARRAY, Payload { array: &raw const **header }),
             Self::Text(text) => (kind::STRING, Payload { string: text.as_ptr() }),
             Self::Bytes(bytes) => (
                 kind::BYTE_OBJECT,
@@ -44,6 +58,7 @@ impl Datum {
         unsafe {
             Some(match value.kind {
                 kind::BOOL => Self::Flag(value.payload.flag),
+                kind::PERSISTENCE => Self::Persistence(value.payload.persistence),
                 kind::UINT32 => Self::Number(value.payload.uint32),
                 kind::STRING => Self::text(&read_text(value.payload.string)),
                 kind::BYTE_OBJECT => {
@@ -158,4 +173,21 @@ pub unsafe fn read_text(text: *const c_char) -> String {
 pub unsafe fn array<'a, T>(start: *const T, length: usize) -> &'a [T] {
     // SAFETY: it is not null, so the caller vouches for the items.
     if start.is_null() { &[] } else { unsafe { slice::from_raw_parts(start, length) } }
+}
+
+/// # Safety
+/// `list` is null, or an array that ends in a null pointer.
+pub unsafe fn until_null(list: *const *const c_char) -> Vec<*const c_char> {
+    if list.is_null() {
+        return Vec::new();
+    }
+    // SAFETY: nothing past the null pointer is read.
+    (0..).map(|index| unsafe { *list.add(index) }).take_while(|entry| !entry.is_null()).collect()
+}
+
+/// # Safety
+/// `list` is null, or an array of C strings that ends in a null pointer.
+pub unsafe fn read_texts(list: *const *const c_char) -> Vec<String> {
+    // SAFETY: as the caller says.
+    unsafe { until_null(list).into_iter().map(|text| read_text(text)).collect() }
 }

@@ -7,6 +7,10 @@ mod abi;
 mod client;
 mod data;
 mod library;
+mod linkage;
+mod server;
 
 pub use client::Client;
 pub use library::PmixError;
+pub use linkage::uses_open_mpi;
+pub use server::{Call, Collective, Completion, Outcome, Process, Published, Server, World};

@@ -1,12 +1,16 @@
 //! Loads libpmix.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 
+use libc::{gid_t, uid_t};
 use libloading::os::unix::{Library as Loaded, RTLD_GLOBAL, RTLD_NOW};
 
-use crate::abi::{App, Info, OPERATION_SUCCEEDED, Proc, Published, SUCCESS, Status, Value};
+use crate::abi::{
+    App, ExportDone, Info, Module, Namespace, OPERATION_SUCCEEDED, Proc, Published, SUCCESS, SimplyDone,
+    Status, Value,
+};
 use crate::data::read_text;
 
 /// Why PMIx failed.
@@ -31,6 +35,9 @@ pub enum PmixError {
         /// The error's name.
         status: String,
     },
+    /// The server needs a directory for its files and its ranks'.
+    #[error("cannot make a temporary directory for PMIx: {0}")]
+    Directory(std::io::Error),
     /// The launcher left out something that every job has.
     #[error("the PMIx launcher did not give {0}")]
     Missing(&'static str),
@@ -68,6 +75,14 @@ functions! {
     lookup = "PMIx_Lookup"(*mut Published, usize, *const Info, usize) -> Status;
     unpublish = "PMIx_Unpublish"(*const *const c_char, *const Info, usize) -> Status;
     spawn = "PMIx_Spawn"(*const Info, usize, *const App, usize, *mut u8) -> Status;
+    server_init = "PMIx_server_init"(*const Module, *const Info, usize) -> Status;
+    server_finalize = "PMIx_server_finalize"() -> Status;
+    register_job = "PMIx_server_register_nspace"
+        (*const Namespace, c_int, *const Info, usize, Option<SimplyDone>, *mut c_void) -> Status;
+    register_rank = "PMIx_server_register_client"
+        (*const Proc, uid_t, gid_t, *mut c_void, Option<SimplyDone>, *mut c_void) -> Status;
+    setup_fork = "PMIx_server_setup_fork"(*const Proc, *mut *mut *mut c_char) -> Status;
+    export = "PMIx_server_dmodex_request"(*const Proc, ExportDone, *mut c_void) -> Status;
 }
 
 impl Library {
