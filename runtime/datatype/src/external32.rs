@@ -5,15 +5,16 @@ use std::ops::ControlFlow;
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
-use crate::{Class, Datatype, Format, Predefined};
+use crate::buffer::STAGE_BYTES;
+use crate::{Buffer, Class, Datatype, Format, Predefined};
 
 /// How many bytes of each representation a conversion went through.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Converted {
+#[derive(Clone, Copy, Default)]
+struct Converted {
     /// Packed bytes in this machine's representation.
-    pub native: usize,
+    native: usize,
     /// Bytes in external32.
-    pub external: usize,
+    external: usize,
 }
 
 impl Datatype {
@@ -22,8 +23,42 @@ impl Datatype {
         self.layout().external32_size
     }
 
+    /// Converts a buffer of items of this type to external32, for as many whole elements as `external` holds.
+    pub fn pack_external32(&self, items: &Buffer, mut external: &mut [u8]) {
+        let mut stage = self.stage(items);
+        for offset in (0..items.len()).step_by(stage.len().max(1)) {
+            stage.truncate(items.len() - offset);
+            items.pack(offset, &mut stage);
+            let done = self.encode_elements(&stage, external);
+            if done.native < stage.len() {
+                break;
+            }
+            external = &mut external[done.external..];
+        }
+    }
+
+    /// Converts the whole elements of `external` into a buffer of items of this type. Returns the packed bytes stored.
+    pub fn unpack_external32(&self, mut external: &[u8], items: &Buffer) -> usize {
+        let mut stage = self.stage(items);
+        for offset in (0..items.len()).step_by(stage.len().max(1)) {
+            stage.truncate(items.len() - offset);
+            let done = self.decode_elements(external, &mut stage);
+            items.unpack(offset, &stage[..done.native]);
+            if done.native < stage.len() {
+                return offset + done.native;
+            }
+            external = &external[done.external..];
+        }
+        items.len()
+    }
+
+    /// Room for a whole number of items, since a conversion starts at the start of one.
+    fn stage(&self, items: &Buffer) -> Vec<u8> {
+        vec![0; STAGE_BYTES.next_multiple_of(self.size().max(1)).min(items.len())]
+    }
+
     /// Converts packed items to external32, for as many whole elements as both slices hold.
-    pub fn to_external32(&self, native: &[u8], external: &mut [u8]) -> Converted {
+    fn encode_elements(&self, native: &[u8], external: &mut [u8]) -> Converted {
         self.convert_elements(native.len(), external.len(), |scalar, from, to| {
             let native = native[from.native..to.native].chunks_exact(scalar.native);
             let external = external[from.external..to.external].chunks_exact_mut(scalar.external);
@@ -32,7 +67,7 @@ impl Datatype {
     }
 
     /// Converts external32 to packed items, for as many whole elements as both slices hold.
-    pub fn from_external32(&self, external: &[u8], native: &mut [u8]) -> Converted {
+    fn decode_elements(&self, external: &[u8], native: &mut [u8]) -> Converted {
         self.convert_elements(native.len(), external.len(), |scalar, from, to| {
             let external = external[from.external..to.external].chunks_exact(scalar.external);
             let native = native[from.native..to.native].chunks_exact_mut(scalar.native);

@@ -34,7 +34,6 @@ pub use buffer::Buffer;
 pub use constructor::{Constructor, Member};
 pub use datatype::{Datatype, live_datatypes};
 pub use error::TypeError;
-pub use external32::Converted;
 pub use op::{Builtin, Kernel, Op, OpError, Reducer};
 pub use plan::{Run, Runs};
 pub use predefined::{Class, Format, Predefined};

@@ -3,6 +3,8 @@
 use obelia_datatype::Predefined::{Char, Double, Int, Lb, Long, Ub};
 use obelia_datatype::{Constructor, Datatype, Member, Order, Predefined, Run, Slice, TypeError};
 
+use crate::properties::buffer_of;
+
 fn structure(fields: &[(isize, Predefined)]) -> Datatype {
     let members =
         fields.iter().map(|&(at, named)| Member { at, length: 1, of: Datatype::named(named) }).collect();
@@ -56,7 +58,7 @@ fn nesting_is_refused_before_it_overflows_the_stack() {
 #[test]
 fn a_long_takes_four_bytes_in_external32_and_keeps_its_sign() {
     let (mut external, mut back) = ([0; 4], [0; 8]);
-    Long.datatype().to_external32(&(-2i64).to_ne_bytes(), &mut external);
-    Long.datatype().from_external32(&external, &mut back);
+    Long.datatype().pack_external32(&buffer_of(&mut (-2i64).to_ne_bytes()), &mut external);
+    Long.datatype().unpack_external32(&external, &buffer_of(&mut back));
     assert_eq!((i32::from_be_bytes(external), i64::from_ne_bytes(back)), (-2, -2));
 }

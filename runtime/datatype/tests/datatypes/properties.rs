@@ -48,6 +48,11 @@ fn noise(len: usize, seed: usize) -> Vec<u8> {
     (seed..seed + len).map(|at| (at.wrapping_mul(0x9e37_79b9) >> 13) as u8).collect()
 }
 
+pub fn buffer_of(bytes: &mut [u8]) -> Buffer {
+    // SAFETY: the tests use the buffer at once.
+    unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) }
+}
+
 fn counts() -> impl Strategy<Value = usize> {
     prop_oneof![1..4usize, 60..140usize]
 }
@@ -149,7 +154,8 @@ proptest! {
             native.extend(value);
         }
         let (mut external, mut back) = (vec![1; 2 * datatype.external32_size()], vec![1; native.len()]);
-        prop_assert_eq!(datatype.to_external32(&native, &mut external), datatype.from_external32(&external, &mut back));
+        datatype.pack_external32(&buffer_of(&mut native), &mut external);
+        prop_assert_eq!(datatype.unpack_external32(&external, &buffer_of(&mut back)), native.len());
         prop_assert_eq!((&external, back), (&expected, native));
         let in_file = datatype.with_element_sizes::<TypeError>(&|named| Ok(named.external32_size())).unwrap();
         prop_assert_eq!(2 * in_file.size(), expected.len());
