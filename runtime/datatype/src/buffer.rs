@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use crate::Datatype;
 use crate::datatype::Kind;
-use crate::plan::{Pack, Unpack, copy_items};
+use crate::plan::{Pack, Unpack, copy_items, copy_run};
 
 /// Data that is scattered on both sides passes through this many bytes of stack, which stay in the cache.
 pub(crate) const STAGE_BYTES: usize = 4096;
@@ -84,14 +84,14 @@ impl Buffer {
     }
 
     /// Fills `out` with the packed bytes from `offset` on. Panics if they reach past the end.
-    #[inline]
+    #[inline(always)]
     pub fn pack(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: a unique slice is writable, and overlaps nothing in use.
         unsafe { self.pack_to(offset, out.as_mut_ptr(), out.len()) }
     }
 
     /// Stores `packed` as the bytes from `offset` on. Panics if they reach past the end.
-    #[inline]
+    #[inline(always)]
     pub fn unpack(&self, offset: usize, packed: &[u8]) {
         // SAFETY: a shared slice is readable, and overlaps nothing that may be written.
         unsafe { self.unpack_from(offset, packed.as_ptr(), packed.len()) }
@@ -108,14 +108,14 @@ impl Buffer {
     ///
     /// # Safety
     /// `out` must be writable for `len` bytes, none of them part of this buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn pack_to(&self, offset: usize, out: *mut u8, len: usize) {
         self.check_range(offset, len);
         // SAFETY: the range is within the memory that our maker vouched for; the caller vouches for `out`.
         unsafe {
             match &self.scattered {
-                None => out.copy_from_nonoverlapping(self.base.wrapping_add(offset), len),
-                Some(of) => copy_items::<Pack>(of.plan(), of.extent(), self.base, offset, out, len),
+                None => copy_run(out, self.base.wrapping_add(offset), len),
+                Some(of) => copy_items::<Pack>(of, self.base, offset, out, len),
             }
         }
     }
@@ -124,16 +124,14 @@ impl Buffer {
     ///
     /// # Safety
     /// `packed` must be readable for `len` bytes, none of them part of this buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn unpack_from(&self, offset: usize, packed: *const u8, len: usize) {
         self.check_range(offset, len);
         // SAFETY: the range is within the memory that our maker vouched for; the caller vouches for `packed`.
         unsafe {
             match &self.scattered {
-                None => self.base.wrapping_add(offset).copy_from_nonoverlapping(packed, len),
-                Some(of) => {
-                    copy_items::<Unpack>(of.plan(), of.extent(), self.base, offset, packed.cast_mut(), len)
-                }
+                None => copy_run(self.base.wrapping_add(offset), packed, len),
+                Some(of) => copy_items::<Unpack>(of, self.base, offset, packed.cast_mut(), len),
             }
         }
     }
@@ -145,6 +143,7 @@ impl Buffer {
         // SAFETY: each buffer's maker vouched for at least `len` bytes, and that nothing else writes to them.
         unsafe {
             match (self.contiguous(), source.contiguous()) {
+                (Some(to), Some(from)) if to.addr().abs_diff(from.addr()) >= len => copy_run(to, from, len),
                 (Some(to), Some(from)) => to.copy_from(from, len),
                 (Some(to), None) => source.pack_to(0, to, len),
                 (None, Some(from)) => self.unpack_from(0, from, len),

@@ -86,6 +86,11 @@ pub enum Constructor {
 }
 
 impl Constructor {
+    /// Whether it selects a Fortran kind. The standard counts such a type as predefined: it is never freed.
+    pub fn is_fortran_kind(&self) -> bool {
+        matches!(self, Self::F90Real { .. } | Self::F90Complex { .. } | Self::F90Integer { .. })
+    }
+
     /// The type map that this call describes, and its bounds.
     pub(crate) fn lower(&self) -> Result<(TypeMap, Layout), TypeError> {
         let map = self.type_map()?;

@@ -20,6 +20,10 @@ pub fn live_datatypes() -> usize {
     LIVE.load(Relaxed)
 }
 
+fn can_leak(constructor: Option<&Constructor>) -> bool {
+    !constructor.is_some_and(Constructor::is_fortran_kind)
+}
+
 /// A datatype. Cloning shares it, and touches no atomic if it is predefined. Equality is identity.
 #[derive(Clone, Debug)]
 pub struct Datatype(pub(crate) Kind);
@@ -70,10 +74,7 @@ impl Datatype {
         let (map, layout) = constructor.lower()?;
         let born_committed = match &constructor {
             Constructor::Dup { of } => of.is_committed(),
-            Constructor::F90Real { .. } | Constructor::F90Complex { .. } | Constructor::F90Integer { .. } => {
-                true
-            }
-            _ => false,
+            other => other.is_fortran_kind(),
         };
         let datatype = Self::derive(map, layout, Some(constructor), large_counts)?;
         if born_committed {
@@ -100,7 +101,7 @@ impl Datatype {
         if depth > MAX_DEPTH {
             return Err(TypeError::TooDeep);
         }
-        LIVE.fetch_add(1, Relaxed);
+        LIVE.fetch_add(can_leak(constructor.as_ref()).into(), Relaxed);
         let (committed, plan) = (AtomicBool::new(false), OnceLock::new());
         Ok(Self(Kind::Derived(Arc::new(Derived {
             map,
@@ -264,7 +265,7 @@ impl Derived {
 
 impl Drop for Derived {
     fn drop(&mut self) {
-        LIVE.fetch_sub(1, Relaxed);
+        LIVE.fetch_sub(can_leak(self.constructor.as_ref()).into(), Relaxed);
     }
 }
 

@@ -7,6 +7,7 @@
 
 use super::grid::copy_each;
 use super::{Plan, Shape, steps_from};
+use crate::Datatype;
 
 /// Which way bytes move.
 pub(crate) trait Direction {
@@ -68,17 +69,17 @@ const TILE_ROWS: usize = 64;
 const SMALL_ITEM_BYTES: usize = 256;
 const FEW_FIELDS: usize = 16;
 
-/// Moves `len` packed bytes, from `offset` on, of items that lie `extent` apart from `memory`.
+/// Moves `len` packed bytes, from `offset` on, of items whose displacements count from `memory`.
+#[inline(never)]
 pub(crate) unsafe fn copy_items<D: Direction>(
-    plan: &Plan,
-    extent: isize,
+    datatype: &Datatype,
     memory: *mut u8,
     offset: usize,
     packed: *mut u8,
     len: usize,
 ) {
     // SAFETY: passed on from the caller.
-    unsafe { copy_loop::<D>(plan, extent, Cursor { memory, packed }, offset, len) }
+    unsafe { copy_loop::<D>(datatype.plan(), datatype.extent(), Cursor { memory, packed }, offset, len) }
 }
 
 unsafe fn copy_loop<D: Direction>(body: &Plan, stride: isize, cursor: Cursor, offset: usize, len: usize) {

@@ -30,6 +30,24 @@ pub(super) unsafe fn copy_each(pairs: impl Iterator<Item = (*mut u8, *mut u8)>, 
     }
 }
 
+/// Copies one run. The lengths of small messages avoid the call to `memcpy`.
+///
+/// # Safety
+/// As for [`copy_each`].
+#[inline(always)]
+pub(crate) unsafe fn copy_run(to: *mut u8, from: *const u8, len: usize) {
+    // SAFETY: each arm moves bytes only within the first `len`, which the caller vouches for.
+    unsafe {
+        match len {
+            8..=16 => copy_ends::<8>(to, from, len),
+            4..8 => copy_ends::<4>(to, from, len),
+            17..=32 => copy_ends::<16>(to, from, len),
+            0 => {}
+            _ => to.copy_from_nonoverlapping(from, len),
+        }
+    }
+}
+
 #[inline(always)]
 unsafe fn copy_fixed<const N: usize>(to: *mut u8, from: *const u8) {
     // SAFETY: the caller vouches for `N` bytes at each address, and bytes need no alignment.

@@ -10,6 +10,7 @@ mod runs;
 use std::sync::Arc;
 
 pub(crate) use copy::{Pack, Unpack, copy_items};
+pub(crate) use grid::copy_run;
 pub use runs::{Run, Runs};
 
 use crate::predefined::{Class, Predefined};
