@@ -1,9 +1,12 @@
 //! A job with nothing left to decide: options, hosts and placement yield it, and the launcher runs it.
 
+mod spawn;
+
 use std::{path::PathBuf, time::Duration};
 
 use obelia_pmi::NodeMap;
 use obelia_proxy::binding;
+pub use spawn::SpawnCommand;
 pub use obelia_proxy::description::{
     Environment, Host, Launcher, Output, Pmi, PmiProtocol, Section, Start, Stdin,
 };

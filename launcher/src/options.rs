@@ -1,0 +1,89 @@
+//! What `mpiexec` is asked to do, by its command line, config file and environment.
+
+mod environment;
+mod layers;
+mod layout;
+mod mapping;
+mod resolve;
+pub mod table;
+mod values;
+pub mod variables;
+mod words;
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Command};
+pub use words::names;
+
+use crate::{info, plan::Plan, surroundings::Surroundings};
+
+/// One run of `mpiexec`.
+#[derive(Debug)]
+pub enum Invocation {
+    /// Run a job.
+    Run(Plan),
+    /// Only describe it.
+    DryRun(Plan),
+    /// Serve a program that was started without `mpiexec` and now wants one.
+    Adopt {
+        /// Where on loopback it waits for us.
+        port: u16,
+        /// Its process.
+        pid: u32,
+        /// One local rank, with no command.
+        plan: Plan,
+    },
+    /// Write this to stdout.
+    Print(String),
+}
+
+/// An option, a file or a variable is wrong. As text it is the whole message.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct UsageError(anyhow::Error);
+
+/// Reads a command line, which starts with the name of `mpiexec`.
+pub fn interpret(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocation, UsageError> {
+    interpret_in(arguments.into_iter().skip(1).collect(), &Surroundings::of_this_process()).map_err(UsageError)
+}
+
+/// Reads the arguments of an `mpiexec` in other surroundings than those of this process.
+pub fn interpret_in(arguments: Vec<OsString>, surroundings: &Surroundings) -> Result<Invocation> {
+    if arguments.first().is_some_and(|first| first == "-pmi_args") {
+        return adopt(&arguments[1..], surroundings);
+    }
+    let options = layers::read(arguments.into_iter(), surroundings)?;
+    let general = &options.global.general;
+    Ok(if general.help {
+        Invocation::Print(command().render_help().to_string())
+    } else if general.version {
+        Invocation::Print(info::version())
+    } else if general.info {
+        Invocation::Print(info::describe(surroundings))
+    } else {
+        ensure!(!options.sections.is_empty(), "no program is given; see mpiexec -help");
+        let plan = resolve::plan(&options, surroundings)?;
+        if general.dry_run { Invocation::DryRun(plan) } else { Invocation::Run(plan) }
+    })
+}
+
+/// All options as one command, for the help, the manual page and completions.
+pub fn command() -> Command {
+    table::Global::augment_args(table::Local::augment_args(Command::new("mpiexec")))
+        .no_binary_name(false)
+        .about("Starts an MPI job")
+        .override_usage("mpiexec [OPTIONS] PROGRAM [ARGUMENTS] [: [OPTIONS] PROGRAM [ARGUMENTS]]...")
+        .after_help("Every option can be written with one dash or two. See also mpiexec(1).")
+        .term_width(110)
+}
+
+fn adopt(arguments: &[OsString], surroundings: &Surroundings) -> Result<Invocation> {
+    let [port, _interface, _key, pid] = arguments else { bail!("-pmi_args must be followed by PORT INTERFACE KEY PID") };
+    let port = port.to_string_lossy().parse().context("-pmi_args: the port")?;
+    let pid = pid.to_string_lossy().parse().context("-pmi_args: the process")?;
+    let here = ["-rmk", "user", "-launcher", "fork", "-hosts", &surroundings.host_name, "-n", "1", "singleton"];
+    let mut plan = resolve::plan(&layers::read(here.into_iter().map(OsString::from), surroundings)?, surroundings)?;
+    plan.sections[0].command.clear();
+    Ok(Invocation::Adopt { port, pid, plan })
+}
