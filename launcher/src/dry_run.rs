@@ -13,7 +13,8 @@ pub fn describe(plan: &Plan) -> Result<String> {
     plan.placement.runs().for_each(|(node, ranks)| counts[node as usize] += ranks.len());
     let mut bindings: Vec<VecDeque<Binding>> = Vec::new();
     for ((node, host), ranks) in (0..).zip(plan.used_hosts()).zip(counts) {
-        bindings.push(binding::assign(plan.binding_of(node), ranks).with_context(|| host.name.clone())?.into());
+        bindings
+            .push(binding::assign(plan.binding_of(node), ranks).with_context(|| host.name.clone())?.into());
     }
 
     let mut rows = vec![["rank", "host", "CPUs", "command"].map(str::to_owned)];
@@ -22,13 +23,20 @@ pub fn describe(plan: &Plan) -> Result<String> {
         for rank in section.ranks.clone() {
             let node = plan.placement.node_of(rank) as usize;
             let binding = bindings[node].pop_front().unwrap_or_default();
-            let variables: String = binding.environment.iter().map(|(name, value)| format!("{name}={value} ")).collect();
+            let variables: String =
+                binding.environment.iter().map(|(name, value)| format!("{name}={value} ")).collect();
             let cpus = binding.report.clone().unwrap_or_else(|| binding.to_string());
-            rows.push([rank.to_string(), plan.hosts[node].name.clone(), cpus, format!("{directory}{variables}{command}")]);
+            rows.push([
+                rank.to_string(),
+                plan.hosts[node].name.clone(),
+                cpus,
+                format!("{directory}{variables}{command}"),
+            ]);
         }
     }
 
-    let [rank_width, host_width, cpus_width] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    let [rank_width, host_width, cpus_width] =
+        [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     let mut table = String::new();
     for [rank, host, cpus, command] in rows {
         writeln!(table, "{rank:rank_width$}  {host:host_width$}  {cpus:cpus_width$}  {command}")?;

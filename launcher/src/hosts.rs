@@ -50,19 +50,23 @@ impl Entry {
         };
         if names == "+e" {
             let taken: HashSet<&String> = listed.entries.iter().map(|entry| &entry.name).collect();
-            let free: Vec<&Self> = known.iter().copied().filter(|entry| !taken.contains(&entry.name)).collect();
+            let free: Vec<&Self> =
+                known.iter().copied().filter(|entry| !taken.contains(&entry.name)).collect();
             let wanted = free.get(..count.map_or(free.len(), |count| count as usize));
             let wanted = wanted.with_context(|| format!("{item}: only {} hosts are unused", free.len()))?;
             return Ok(wanted.iter().copied().cloned().collect());
         }
         if let Some(index) = names.strip_prefix("+n") {
             let entry = index.parse().ok().and_then(|index: usize| known.get(index).copied());
-            let entry = entry.with_context(|| format!("{names}: there are {} hosts to count from 0", known.len()))?;
+            let entry =
+                entry.with_context(|| format!("{names}: there are {} hosts to count from 0", known.len()))?;
             return Ok(vec![Self { slots: count.or(entry.slots), ..entry.clone() }]);
         }
         let user = user.map(checked_user).transpose()?;
-        let names = ipv6(names).map_or_else(|| ranges::expand(names), |address| Ok(vec![address.to_owned()]))?;
-        let entry = |name: &String| Ok(Self { slots: count, user: user.clone(), ..Self::named(checked_name(name)?) });
+        let names =
+            ipv6(names).map_or_else(|| ranges::expand(names), |address| Ok(vec![address.to_owned()]))?;
+        let entry =
+            |name: &String| Ok(Self { slots: count, user: user.clone(), ..Self::named(checked_name(name)?) });
         names.iter().map(entry).collect()
     }
 
@@ -75,9 +79,13 @@ impl Entry {
                 self.max_slots = Some(slots(value)?);
             }
             "user" | "username" | "user_name" => self.user = Some(checked_user(value)?),
-            "port" => self.port = Some(value.parse().ok().with_context(|| format!("'{value}' is not a port"))?),
+            "port" => {
+                self.port = Some(value.parse().ok().with_context(|| format!("'{value}' is not a port"))?)
+            }
             "binding" => self.bind = Some(value.parse()?),
-            _ => bail!("expected slots=, max_slots=, user=, port= or binding= after the host, not '{setting:.80}'"),
+            _ => bail!(
+                "expected slots=, max_slots=, user=, port= or binding= after the host, not '{setting:.80}'"
+            ),
         }
         Ok(())
     }
@@ -142,10 +150,12 @@ impl HostList {
 
     /// Fills in what this list leaves unsaid of its hosts and `other` says.
     pub fn with_details_from(mut self, other: &Self) -> Self {
-        let details: HashMap<&String, &Entry> = other.entries.iter().rev().map(|entry| (&entry.name, entry)).collect();
+        let details: HashMap<&String, &Entry> =
+            other.entries.iter().rev().map(|entry| (&entry.name, entry)).collect();
         for entry in &mut self.entries {
             let Some(&known) = details.get(&entry.name) else { continue };
-            let (slots, user) = (entry.slots.or(known.slots), entry.user.take().or_else(|| known.user.clone()));
+            let (slots, user) =
+                (entry.slots.or(known.slots), entry.user.take().or_else(|| known.user.clone()));
             *entry = Entry { slots, user, ..known.clone() };
         }
         self
@@ -179,6 +189,10 @@ pub fn checked_name(name: &str) -> Result<String> {
 
 /// Directory services give names of the form `user@domain`.
 fn checked_user(user: &str) -> Result<String> {
-    ensure!(user.split('@').all(is_plain_word), "{:?} is not a user name: {PLAIN_WORD}", format!("{user:.80}"));
+    ensure!(
+        user.split('@').all(is_plain_word),
+        "{:?} is not a user name: {PLAIN_WORD}",
+        format!("{user:.80}")
+    );
     Ok(user.to_owned())
 }

@@ -45,7 +45,8 @@ pub struct UsageError(anyhow::Error);
 
 /// Reads a command line, which starts with the name of `mpiexec`.
 pub fn interpret(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocation, UsageError> {
-    interpret_in(arguments.into_iter().skip(1).collect(), &Surroundings::of_this_process()).map_err(UsageError)
+    interpret_in(arguments.into_iter().skip(1).collect(), &Surroundings::of_this_process())
+        .map_err(UsageError)
 }
 
 /// Reads the arguments of an `mpiexec` in other surroundings than those of this process.
@@ -79,11 +80,15 @@ pub fn command() -> Command {
 }
 
 fn adopt(arguments: &[OsString], surroundings: &Surroundings) -> Result<Invocation> {
-    let [port, _interface, _key, pid] = arguments else { bail!("-pmi_args must be followed by PORT INTERFACE KEY PID") };
+    let [port, _interface, _key, pid] = arguments else {
+        bail!("-pmi_args must be followed by PORT INTERFACE KEY PID")
+    };
     let port = port.to_string_lossy().parse().context("-pmi_args: the port")?;
     let pid = pid.to_string_lossy().parse().context("-pmi_args: the process")?;
-    let here = ["-rmk", "user", "-launcher", "fork", "-hosts", &surroundings.host_name, "-n", "1", "singleton"];
-    let mut plan = resolve::plan(&layers::read(here.into_iter().map(OsString::from), surroundings)?, surroundings)?;
+    let here =
+        ["-rmk", "user", "-launcher", "fork", "-hosts", &surroundings.host_name, "-n", "1", "singleton"];
+    let mut plan =
+        resolve::plan(&layers::read(here.into_iter().map(OsString::from), surroundings)?, surroundings)?;
     plan.sections[0].command.clear();
     Ok(Invocation::Adopt { port, pid, plan })
 }

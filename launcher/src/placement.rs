@@ -55,7 +55,9 @@ impl<'a> Roster<'a> {
         let mut ranks = vec![0; self.hosts.len()];
         hosts_of_ranks.iter().for_each(|&host| ranks[host as usize] += 1);
         match self.hosts.iter().zip(ranks).find(|(host, ranks)| *ranks > host.slots) {
-            Some((host, ranks)) => bail!("{} would get {ranks} ranks, but has {} slots", host.name, host.slots),
+            Some((host, ranks)) => {
+                bail!("{} would get {ranks} ranks, but has {} slots", host.name, host.slots)
+            }
             None => Ok(()),
         }
     }

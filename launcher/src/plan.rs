@@ -6,10 +6,10 @@ use std::{path::PathBuf, time::Duration};
 
 use obelia_pmi::NodeMap;
 use obelia_proxy::binding;
-pub use spawn::SpawnCommand;
 pub use obelia_proxy::description::{
     Environment, Host, Launcher, Output, Pmi, PmiProtocol, Section, Start, Stdin,
 };
+pub use spawn::SpawnCommand;
 
 /// One world of ranks, from the command line or from `MPI_Comm_spawn`.
 #[derive(Clone, Debug)]

@@ -92,18 +92,23 @@ impl Scheduler {
         let value = |name: &str| surroundings.variable(name).unwrap_or_default();
         let mut list = HostList::default();
         let mut add = |words: &[String]| {
-            let slots = hosts::slots(words.get(1).with_context(|| format!("{} has no number of slots", words[0]))?)?;
+            let slots =
+                hosts::slots(words.get(1).with_context(|| format!("{} has no number of slots", words[0]))?)?;
             list.push(Entry { slots: Some(slots), ..Entry::named(hosts::checked_name(&words[0])?) })
         };
         match self.hosts {
             Source::Slurm => return slurm::hosts(surroundings),
-            Source::HostFile(name) => return HostList::read(Path::new(&value(name)), &HostList::default()).context(name),
+            Source::HostFile(name) => {
+                return HostList::read(Path::new(&value(name)), &HostList::default()).context(name);
+            }
             Source::Pairs(name) => {
                 let words: Vec<String> = value(name).split_whitespace().map(str::to_owned).collect();
                 words.chunks(2).try_for_each(add).context(name)?;
             }
             Source::Columns(name) => {
-                TextFile::read(Path::new(&value(name))).and_then(|file| file.for_each_record(&mut add)).context(name)?;
+                TextFile::read(Path::new(&value(name)))
+                    .and_then(|file| file.for_each_record(&mut add))
+                    .context(name)?;
             }
         }
         ensure!(!list.entries.is_empty(), "{} gives the job no host", self.name);
@@ -133,9 +138,12 @@ impl Allocation {
             Some(name) => {
                 let system = SCHEDULERS.iter().find(|system| system.name == name);
                 let names = || SCHEDULERS.map(|system| system.name).join(", ");
-                let system = system.with_context(|| format!("-rmk {name}: expected one of user, {}", names()))?;
+                let system =
+                    system.with_context(|| format!("-rmk {name}: expected one of user, {}", names()))?;
                 let unset = system.signs.iter().find(|names| surroundings.first_of(names).is_none());
-                unset.map_or(Ok(()), |names| anyhow::bail!("-rmk {name}: {} is not set, so this is no job of it", names[0]))?;
+                unset.map_or(Ok(()), |names| {
+                    anyhow::bail!("-rmk {name}: {} is not set, so this is no job of it", names[0])
+                })?;
                 Some(system)
             }
             None => SCHEDULERS.iter().find(|system| system.is_present(surroundings)),

@@ -34,7 +34,8 @@ impl TextFile {
         ensure!(length as u64 <= MAX_BYTES, "{name} is larger than the limit of {} MiB", MAX_BYTES >> 20);
         ensure!(!bytes.contains(&0), "{name} is not UTF-8 text: it holds NUL bytes, as UTF-16 does");
         // Comments may be in any encoding.
-        let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n");
+        let text =
+            String::from_utf8_lossy(&bytes).replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { path: path.to_owned(), text })
     }
 

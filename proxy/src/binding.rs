@@ -84,7 +84,8 @@ pub enum BindingError {
 
 /// Returns a binding for each of a node's `ranks`, in ascending rank order.
 pub fn assign(request: &Request, ranks: usize) -> Result<Vec<Binding>, BindingError> {
-    let plain = Request { bind: request.bind.clone(), cpus_per_rank: request.cpus_per_rank, ..Request::default() };
+    let plain =
+        Request { bind: request.bind.clone(), cpus_per_rank: request.cpus_per_rank, ..Request::default() };
     let shares = match request.bind {
         _ if *request != plain => return assign_by_topology(request, ranks),
         Bind::None => vec![None; ranks],
@@ -116,7 +117,8 @@ fn assign_by_topology(request: &Request, ranks: usize) -> Result<Vec<Binding>, B
         let cpus = share.or_else(|| request.cores.is_some().then(|| usable.allowed.clone()));
         let drawn = cpus.clone().unwrap_or_else(|| usable.allowed.clone());
         let memory = with_nodes(&request.memory, &drawn, &usable)?;
-        let mut binding = Binding { cpus, memory, is_simulated: !whole.is_this_system(), environment, report: None };
+        let mut binding =
+            Binding { cpus, memory, is_simulated: !whole.is_this_system(), environment, report: None };
         if request.report {
             binding.report = Some(format!("{} CPUs {binding}", whole.picture(&drawn)?));
         }
@@ -129,10 +131,12 @@ fn assign_by_topology(request: &Request, ranks: usize) -> Result<Vec<Binding>, B
 fn topologies(request: &Request) -> Result<(Topology, Topology), BindingError> {
     let is_device = |span: &Span| matches!(span.object, Object::Device(..) | Object::Pci(_));
     let binds_to_device = matches!(&request.bind, Bind::To(span) if is_device(span));
-    let whole = Topology::load(binds_to_device || request.map.iter().any(is_device) || request.gpus.is_some())?;
+    let whole =
+        Topology::load(binds_to_device || request.map.iter().any(is_device) || request.gpus.is_some())?;
     let mut usable = whole.clone();
     if request.cores.is_some() {
-        usable.allowed = deal::of_slots(&[Slot { package: None, cores: request.cores.clone() }], request, &whole)?;
+        usable.allowed =
+            deal::of_slots(&[Slot { package: None, cores: request.cores.clone() }], request, &whole)?;
     }
     Ok((whole, usable))
 }

@@ -44,7 +44,12 @@ fn matches(pattern: &OsStr, name: &OsStr) -> bool {
     prefix.map_or(pattern == name, |prefix| name.as_encoded_bytes().starts_with(prefix))
 }
 
-pub fn of_section(global: &Global, local: &Local, launcher: Launcher, surroundings: &Surroundings) -> Result<Environment> {
+pub fn of_section(
+    global: &Global,
+    local: &Local,
+    launcher: Launcher,
+    surroundings: &Surroundings,
+) -> Result<Environment> {
     let options = &global.environment;
     let only: Option<&str> = match local {
         Local { envlist: Some(names), .. } => Some(names),
@@ -54,10 +59,12 @@ pub fn of_section(global: &Global, local: &Local, launcher: Launcher, surroundin
     };
     let listed = only.iter().flat_map(|names| names.split(',')).map(|name| OsStr::new(name.trim()));
     let asked_for: Vec<&OsStr> = listed.chain(options.export.iter().map(OsString::as_os_str)).collect();
-    let of_the_node: Vec<&str> = OF_EVERY_HOST.iter().copied().chain(schedulers::node_variables(launcher)).collect();
+    let of_the_node: Vec<&str> =
+        OF_EVERY_HOST.iter().copied().chain(schedulers::node_variables(launcher)).collect();
 
     // gfortran would hold output back when it goes to a pipe.
-    let mut set: BTreeMap<OsString, OsString> = [("GFORTRAN_UNBUFFERED_PRECONNECTED".into(), "y".into())].into();
+    let mut set: BTreeMap<OsString, OsString> =
+        [("GFORTRAN_UNBUFFERED_PRECONNECTED".into(), "y".into())].into();
     let mut unset = Vec::new();
     for (name, value) in &surroundings.variables {
         let is_in = |patterns: &[&str]| patterns.iter().any(|pattern| matches(pattern.as_ref(), name));
@@ -74,8 +81,13 @@ pub fn of_section(global: &Global, local: &Local, launcher: Launcher, surroundin
     let network = [("OBELIA_IFACE", global.start.iface.clone()), ("MPIEXEC_PORT_RANGE", ports)];
     set.extend(network.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
 
-    let assignments =
-        [("OMPI_MCA_", &options.mca), ("PMIX_MCA_", &options.pmixmca), ("", &options.export), ("", &options.genv), ("", &local.env)];
+    let assignments = [
+        ("OMPI_MCA_", &options.mca),
+        ("PMIX_MCA_", &options.pmixmca),
+        ("", &options.export),
+        ("", &options.genv),
+        ("", &local.env),
+    ];
     for (prefix, words) in assignments {
         for word in words {
             let (name, value) = split_at_equals(word);

@@ -37,7 +37,10 @@ pub fn read(arguments: impl Iterator<Item = OsString>, surroundings: &Surroundin
         let options = filed.shared.iter().chain(&part.options).chain(&typed.shared);
         Ok((words::parse(without_overridden_hosts(options).into_iter())?, part.command.clone()))
     };
-    Ok(Options { global, sections: typed.parts.iter().chain(&filed.parts).map(section).collect::<Result<_>>()? })
+    Ok(Options {
+        global,
+        sections: typed.parts.iter().chain(&filed.parts).map(section).collect::<Result<_>>()?,
+    })
 }
 
 fn parse_global<'a>(given: impl Iterator<Item = &'a Given> + Clone) -> Result<Global> {
@@ -69,7 +72,10 @@ fn read_config(file: &TextFile) -> Result<Words> {
             origin = format!("{place}: ");
         }
         let words: Vec<&str> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
-        anyhow::ensure!(!words.concat().contains(char::REPLACEMENT_CHARACTER), "{place}: this is not UTF-8 text");
+        anyhow::ensure!(
+            !words.concat().contains(char::REPLACEMENT_CHARACTER),
+            "{place}: this is not UTF-8 text"
+        );
         section.extend(words.iter().map(OsString::from));
         if !words.is_empty() && section.pop_if(|last| last == "\\").is_none() {
             config.read(section.drain(..), &origin)?;

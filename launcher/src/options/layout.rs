@@ -50,9 +50,17 @@ pub fn decide<'a>(
         _ => allocation.unwrap_or_default(),
     };
     let map = global.binding.map_by.clone().unwrap_or_default();
-    let placer = Placer { options: &global.placement, map, rank_by: global.binding.rank_by, request, given, surroundings };
+    let placer = Placer {
+        options: &global.placement,
+        map,
+        rank_by: global.binding.rank_by,
+        request,
+        given,
+        surroundings,
+    };
 
-    let mut layout = Layout { roster: Roster::new(request, surroundings), hosts_of_ranks: Vec::new(), counts: Vec::new() };
+    let mut layout =
+        Layout { roster: Roster::new(request, surroundings), hosts_of_ranks: Vec::new(), counts: Vec::new() };
     let wanted = |local: &Local| local.ranks.filter(|&ranks| ranks > 0);
     let mut list = placer.hosts_of(first_named)?;
     if let Some(path) = global.placement.rankfile.as_ref().or(placer.map.rank_file.as_ref()) {
@@ -137,7 +145,13 @@ impl Placer<'_> {
         Dealer::new(list, roster, self.map.by_host)
     }
 
-    fn by_rank_file<'a>(&self, path: &Path, list: &HostList, wanted: &[Option<u32>], mut layout: Layout<'a>) -> Result<Layout<'a>> {
+    fn by_rank_file<'a>(
+        &self,
+        path: &Path,
+        list: &HostList,
+        wanted: &[Option<u32>],
+        mut layout: Layout<'a>,
+    ) -> Result<Layout<'a>> {
         let mut places = rank_file::read(path, list)?;
         layout.counts = wanted.iter().map(|ranks| ranks.unwrap_or(places.len() as u32)).collect();
         let size: u64 = layout.counts.iter().copied().map(u64::from).sum();
@@ -163,6 +177,11 @@ fn by_rank_map(text: &str, layout: &Layout) -> Result<Vec<u32>> {
     let text = if text.starts_with("(vector") { text.to_owned() } else { format!("(vector,{text})") };
     let map = NodeMap::parse(&text, layout.hosts_of_ranks.len() as u32)?;
     let hosts = layout.roster.hosts.len();
-    ensure!(map.count() as usize <= hosts, "it names host {}, but the last is {}", map.count() - 1, hosts - 1);
+    ensure!(
+        map.count() as usize <= hosts,
+        "it names host {}, but the last is {}",
+        map.count() - 1,
+        hosts - 1
+    );
     Ok((0..map.size()).map(|rank| map.node_of(rank)).collect())
 }

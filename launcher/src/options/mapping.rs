@@ -34,7 +34,9 @@ impl FromStr for MapBy {
         for field in text.split(':') {
             let (key, value) = field.split_once('=').unwrap_or((field, ""));
             match key.to_ascii_lowercase().as_str() {
-                "pe" => map.cores_per_rank = Some(format!("core:{value}").parse::<Span>().context("PE")?.count),
+                "pe" => {
+                    map.cores_per_rank = Some(format!("core:{value}").parse::<Span>().context("PE")?.count)
+                }
                 "pe-list" => map.cores = Some(value.parse()?),
                 "file" => map.rank_file = Some(value.into()),
                 "hwtcpus" => map.count_threads = true,
@@ -50,7 +52,8 @@ impl FromStr for MapBy {
             ["rankfile"] if map.rank_file.is_some() => {}
             ["ppr", ranks, ref object @ ..] if !object.is_empty() => {
                 map.ranks_each = Some(values::slots(ranks)?);
-                map.part = Some(object.join(":").parse::<Span>()?).filter(|part| part.object != Object::Machine);
+                map.part =
+                    Some(object.join(":").parse::<Span>()?).filter(|part| part.object != Object::Machine);
             }
             ["ppr" | "rankfile", ..] => bail!("expected ppr:N:OBJECT or rankfile:file=FILE"),
             _ => map.part = Some(policy.join(":").parse()?),
@@ -100,7 +103,8 @@ pub fn request(options: &table::Binding, surroundings: &Surroundings) -> Request
         (Some(bind), _) => bind,
         (None, None) => part.clone().map_or(Bind::Evenly, Bind::To),
     };
-    let ranks_per_part = part.as_ref().and(map.ranks_each).and_then(|ranks| NonZeroUsize::new(ranks as usize));
+    let ranks_per_part =
+        part.as_ref().and(map.ranks_each).and_then(|ranks| NonZeroUsize::new(ranks as usize));
     let list = |name: &str| Some((name.to_owned(), surroundings.variable(name)?));
     let gpus = options.gpus_per_proc.or(options.gpu_subdevs_per_proc).map(|share| Gpus {
         per_rank: share.0.map(NonZeroUsize::from),
@@ -111,7 +115,8 @@ pub fn request(options: &table::Binding, surroundings: &Surroundings) -> Request
         bind,
         map: part,
         ranks_per_part,
-        fill: options.rank_by == Some(RankBy::Fill) || (ranks_per_part.is_some() && options.rank_by != Some(RankBy::Span)),
+        fill: options.rank_by == Some(RankBy::Fill)
+            || (ranks_per_part.is_some() && options.rank_by != Some(RankBy::Span)),
         cores: options.cpu_set.clone().or(map.cores),
         count_threads,
         cpus_per_rank: None,

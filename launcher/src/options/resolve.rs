@@ -49,7 +49,18 @@ pub fn plan(options: &Options, surroundings: &Surroundings) -> Result<Plan> {
         ensure!(rank < size, "{option} {rank}: the job's ranks are 0 to {}", size - 1);
     }
     let (output, ending, pmi) = (output(global), ending(&global.ending), pmi(&global.pmi, &hosts));
-    Ok(Plan { sections, hosts, placement, binding, start, output, stdin, ending, pmi, verbose: global.general.verbose })
+    Ok(Plan {
+        sections,
+        hosts,
+        placement,
+        binding,
+        start,
+        output,
+        stdin,
+        ending,
+        pmi,
+        verbose: global.general.verbose,
+    })
 }
 
 fn directory(global: &Global, local: &Local, surroundings: &Surroundings) -> Result<PathBuf> {
@@ -67,8 +78,11 @@ fn start(options: &table::Start, allocation: Option<&Allocation>, hosts: &[Host]
     let by_scheduler = allocation.and_then(|allocation| allocation.launcher_for(hosts));
     let launcher = options.launcher.or(by_scheduler).unwrap_or(Launcher::Ssh);
     // These start a step of their own on every host, with the resources that the job has there.
-    let starts_all = matches!(launcher, Launcher::Slurm | Launcher::LoadLeveler | Launcher::Pbs | Launcher::Manual);
-    let words = |text: &Option<String>| text.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect();
+    let starts_all =
+        matches!(launcher, Launcher::Slurm | Launcher::LoadLeveler | Launcher::Pbs | Launcher::Manual);
+    let words = |text: &Option<String>| {
+        text.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect()
+    };
     Start {
         launcher,
         program: options.launcher_exec.clone(),
@@ -89,7 +103,8 @@ fn output(global: &Global) -> Output {
     let options = &global.streams;
     let labels = [(options.prepend_timestamp, "[%t] "), (options.prepend_rank, "[%r] ")];
     let label: String = labels.iter().filter(|(wanted, _)| *wanted).map(|&(_, label)| label).collect();
-    let by_rank = |suffix: &str| Some(format!("{}.%r.{suffix}", options.output_filename.as_ref()?.replace('%', "%%")));
+    let by_rank =
+        |suffix: &str| Some(format!("{}.%r.{suffix}", options.output_filename.as_ref()?.replace('%', "%%")));
     Output {
         label: options.prepend_pattern.clone().or((!label.is_empty()).then_some(label)),
         stdout_file: options.outfile_pattern.clone().or_else(|| by_rank("out")),
@@ -116,7 +131,9 @@ fn pmi(options: &table::Pmi, hosts: &[Host]) -> Pmi {
         protocol: options.pmi.unwrap_or_default(),
         universe_size: match options.usize {
             Some(UniverseSize::Ranks(ranks)) => Some(ranks),
-            Some(UniverseSize::Slots) => Some(hosts.iter().map(|host| host.slots).fold(0, u32::saturating_add)),
+            Some(UniverseSize::Slots) => {
+                Some(hosts.iter().map(|host| host.slots).fold(0, u32::saturating_add))
+            }
             Some(UniverseSize::Infinite) | None => None,
         },
         hide_hostname: options.disable_hostname_propagation,

@@ -33,7 +33,8 @@ pub fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
 /// As in Hydra, 0 and less stand for one rank a slot; they come out as 0.
 pub fn ranks(text: &str) -> Result<u32> {
     let ranks = text.parse::<i64>().ok().filter(|&ranks| ranks <= MAX_RANKS.into());
-    Ok(ranks.with_context(|| format!("expected a number of ranks up to the limit of {MAX_RANKS}"))?.max(0) as u32)
+    Ok(ranks.with_context(|| format!("expected a number of ranks up to the limit of {MAX_RANKS}"))?.max(0)
+        as u32)
 }
 
 /// 0 and less come out as zero.
@@ -59,7 +60,8 @@ pub fn protocol(text: &str) -> Result<PmiProtocol> {
 }
 
 pub fn ports(text: &str) -> Result<RangeInclusive<u16>> {
-    let bounds = text.split_once([':', '-', ',']).map(|(low, high)| (low.trim().parse(), high.trim().parse()));
+    let bounds =
+        text.split_once([':', '-', ',']).map(|(low, high)| (low.trim().parse(), high.trim().parse()));
     match bounds {
         Some((Ok(low), Ok(high))) if low <= high => Ok(low..=high),
         _ => bail!("expected a range of ports such as 50000:50100"),
@@ -79,7 +81,11 @@ impl FromStr for UniverseSize {
 
     fn from_str(text: &str) -> Result<Self> {
         let named = || one_of(text, &[("system", Self::Slots), ("infinite", Self::Infinite)]).ok();
-        slots(text).map(Self::Ranks).ok().or_else(named).context("expected a number of ranks, system or infinite")
+        slots(text)
+            .map(Self::Ranks)
+            .ok()
+            .or_else(named)
+            .context("expected a number of ranks, system or infinite")
     }
 }
 

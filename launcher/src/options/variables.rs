@@ -69,7 +69,8 @@ pub(super) fn given(surroundings: &Surroundings) -> Result<Vec<Given>> {
             continue;
         };
         let written = format!("{name}={value}");
-        let is_on = || value.parse().map(|Switch(on)| on).map_err(anyhow::Error::msg).context(written.clone());
+        let is_on =
+            || value.parse().map(|Switch(on)| on).map_err(anyhow::Error::msg).context(written.clone());
         let word = match meaning {
             Value(option) => format!("--{option}={value}"),
             Suffix(stem) => {

@@ -61,8 +61,12 @@ impl Words {
                 continue;
             }
             let program = (word != "--").then_some(word);
-            let command: Vec<OsString> = program.into_iter().chain(words.by_ref().take_while(|word| word != ":")).collect();
-            ensure!(command.first().is_some_and(|program| !program.is_empty()), "{origin}the program's name is empty");
+            let command: Vec<OsString> =
+                program.into_iter().chain(words.by_ref().take_while(|word| word != ":")).collect();
+            ensure!(
+                command.first().is_some_and(|program| !program.is_empty()),
+                "{origin}the program's name is empty"
+            );
             self.parts.push(Part { options: std::mem::take(&mut options), command });
         }
         let is_dangling = origin.is_empty() && !self.parts.is_empty() && !options.is_empty();
@@ -78,7 +82,8 @@ fn option(word: &OsStr, rest: &mut impl Iterator<Item = OsString>, origin: &str)
     let spelling = spelling.to_string_lossy();
     let name = spelling.trim_start_matches('-');
     let local = find(&LOCAL, name);
-    let arg = local.or_else(|| find(&GLOBAL, name)).with_context(|| format!("{origin}{}", unknown(&spelling)))?;
+    let arg =
+        local.or_else(|| find(&GLOBAL, name)).with_context(|| format!("{origin}{}", unknown(&spelling)))?;
     let mut normal = OsString::from(format!("--{}", arg.get_long().unwrap_or(name)));
     let mut written = format!("{origin}{spelling}");
 
@@ -121,7 +126,9 @@ fn unknown(spelling: &str) -> String {
     let likeness = |known: &String| strsim::jaro_winkler(&name.to_lowercase(), known);
     let nearest = match find(&LOCAL, stem) {
         Some(_) => Some(format!("{stem} {number}")),
-        None => known.filter(|known| known.len() > 1 && likeness(known) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b))),
+        None => known
+            .filter(|known| known.len() > 1 && likeness(known) > 0.8)
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b))),
     };
     match nearest {
         Some(nearest) => format!("unknown option {spelling}; did you mean {dashes}{nearest}?"),
@@ -133,7 +140,8 @@ fn unknown(spelling: &str) -> String {
 pub fn parse<'a, Table: Parser>(given: impl Iterator<Item = &'a Given> + Clone) -> Result<Table> {
     Table::try_parse_from(given.clone().map(|given| &given.word)).map_err(|together| {
         // clap does not tell which use was wrong, so try each alone.
-        let alone = given.into_iter().find_map(|given| Some((given, Table::try_parse_from([&given.word]).err()?)));
+        let alone =
+            given.into_iter().find_map(|given| Some((given, Table::try_parse_from([&given.word]).err()?)));
         match alone {
             Some((given, error)) => anyhow!("{}: {}", given.written, reason(&error)),
             None => anyhow!(reason(&together)),
@@ -146,7 +154,11 @@ fn reason(error: &clap::Error) -> String {
     match (error.source(), error.kind()) {
         (Some(source), _) => source.to_string(),
         (_, ErrorKind::ArgumentConflict) => {
-            format!("{} cannot be used with {}", context(ContextKind::InvalidArg), context(ContextKind::PriorArg))
+            format!(
+                "{} cannot be used with {}",
+                context(ContextKind::InvalidArg),
+                context(ContextKind::PriorArg)
+            )
         }
         (_, ErrorKind::InvalidValue) => match context(ContextKind::ValidValue).as_str() {
             "" => "the value is empty".to_owned(),

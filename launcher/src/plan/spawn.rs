@@ -49,7 +49,9 @@ impl Plan {
             let first = hosts_of_ranks.len() as u32;
             let section = self.spawned_section(&command, first);
             let named = match (command.info("host").or(command.info("hosts")), command.info("hostfile")) {
-                (Some(text), _) => Some(HostList::parse(text, &own).with_context(|| format!("host {text:.200}"))?),
+                (Some(text), _) => {
+                    Some(HostList::parse(text, &own).with_context(|| format!("host {text:.200}"))?)
+                }
                 (None, Some(path)) => Some(HostList::read(&Path::new(&section.directory).join(path), &own)?),
                 (None, None) => None,
             };
@@ -62,12 +64,20 @@ impl Plan {
     }
 
     fn spawned_section(&self, command: &SpawnCommand, first: u32) -> Section {
-        let mut section = Section { ranks: first..first + command.count, command: command.command.clone(), ..self.sections[0].clone() };
+        let mut section = Section {
+            ranks: first..first + command.count,
+            command: command.command.clone(),
+            ..self.sections[0].clone()
+        };
         if let Some(directory) = command.info("wdir") {
             section.directory = Path::new(&section.directory).join(directory).into();
         }
-        section.path.splice(..0, command.info("path").into_iter().flat_map(env::split_paths).map(OsString::from));
-        for (name, value) in command.info("env").into_iter().flat_map(str::lines).filter_map(|line| line.split_once('=')) {
+        section
+            .path
+            .splice(..0, command.info("path").into_iter().flat_map(env::split_paths).map(OsString::from));
+        for (name, value) in
+            command.info("env").into_iter().flat_map(str::lines).filter_map(|line| line.split_once('='))
+        {
             section.environment.unset.retain(|other| other != name);
             section.environment.set.retain(|(other, _)| other != name);
             section.environment.set.push((name.into(), value.into()));
@@ -77,5 +87,10 @@ impl Plan {
 }
 
 fn entry_of(host: &Host) -> Entry {
-    Entry { slots: Some(host.slots), user: host.user.clone(), port: host.port, ..Entry::named(host.name.clone()) }
+    Entry {
+        slots: Some(host.slots),
+        user: host.user.clone(),
+        port: host.port,
+        ..Entry::named(host.name.clone())
+    }
 }

@@ -23,7 +23,11 @@ pub fn hosts(surroundings: &Surroundings) -> Result<HostList> {
         ensure!(names.len() <= MAX_HOSTS, "{list_name} is past the limit of {MAX_HOSTS} hosts");
     }
     let (count_name, count) = surroundings.first_of(NODE_COUNT).unwrap_or_default();
-    ensure!(count.parse() == Ok(names.len()), "{list_name} names {} hosts, but {count_name}={count}", names.len());
+    ensure!(
+        count.parse() == Ok(names.len()),
+        "{list_name} names {} hosts, but {count_name}={count}",
+        names.len()
+    );
 
     let mut slots = counts(TASKS, surroundings)?;
     if slots.len() != names.len() && surroundings.variable(CPUS).is_some() {
@@ -31,8 +35,15 @@ pub fn hosts(surroundings: &Surroundings) -> Result<HostList> {
         let each = surroundings.variable(CPUS_PER_TASK).map_or(Ok(1), |cpus| hosts::slots(&cpus))?;
         slots = counts(CPUS, surroundings)?.into_iter().map(|cpus| (cpus / each).max(1)).collect();
     }
-    ensure!(slots.len() == names.len(), "{list_name} names {} hosts, but {TASKS} counts {}", names.len(), slots.len());
-    let entry = |(name, slots): (&String, u32)| Ok(Entry { slots: Some(slots), ..Entry::named(hosts::checked_name(name)?) });
+    ensure!(
+        slots.len() == names.len(),
+        "{list_name} names {} hosts, but {TASKS} counts {}",
+        names.len(),
+        slots.len()
+    );
+    let entry = |(name, slots): (&String, u32)| {
+        Ok(Entry { slots: Some(slots), ..Entry::named(hosts::checked_name(name)?) })
+    };
     Ok(HostList { entries: names.iter().zip(slots).map(entry).collect::<Result<_>>()? })
 }
 
@@ -41,7 +52,8 @@ fn counts(name: &str, surroundings: &Surroundings) -> Result<Vec<u32>> {
     let text = surroundings.variable(name).unwrap_or_default();
     let mut counts = Vec::new();
     for item in text.split(',') {
-        let (count, repeats) = item.strip_suffix(')').and_then(|item| item.split_once("(x")).unwrap_or((item, "1"));
+        let (count, repeats) =
+            item.strip_suffix(')').and_then(|item| item.split_once("(x")).unwrap_or((item, "1"));
         let number = |digits: &str| hosts::slots(digits).with_context(|| format!("{name}={text:.200}"));
         counts.extend(iter::repeat_n(number(count)?, number(repeats)? as usize));
         ensure!(counts.len() <= MAX_HOSTS, "{name} is past the limit of {MAX_HOSTS} hosts");

@@ -16,7 +16,10 @@ pub fn shares(request: &Request, topology: &Topology, ranks: usize) -> Result<Sh
         Bind::Cpus(listed) => {
             let listed = listed.iter().take(ranks);
             if let Some(denied) = listed.clone().find(|cpus| !cpus.is_subset(&topology.allowed)) {
-                return Err(BindingError::Denied { asked: denied.clone(), allowed: topology.allowed.clone() });
+                return Err(BindingError::Denied {
+                    asked: denied.clone(),
+                    allowed: topology.allowed.clone(),
+                });
             }
             listed.cloned().map(Some).collect()
         }
@@ -51,27 +54,36 @@ pub fn of_slots(slots: &[Slot], request: &Request, topology: &Topology) -> Resul
         let (scope, within) = match *package {
             None => (&topology.allowed, String::new()),
             Some(index) => {
-                let cpus = packages.get(index).ok_or_else(|| BindingError::NoSuch(format!("socket {index}")))?;
+                let cpus =
+                    packages.get(index).ok_or_else(|| BindingError::NoSuch(format!("socket {index}")))?;
                 (cpus, format!(" in socket {index}"))
             }
         };
         let units: Vec<&Numbers> = all_units.iter().filter(|cpus| cpus.is_subset(scope)).collect();
         for &index in cores.clone().unwrap_or_else(|| (0..units.len()).collect()).iter() {
-            chosen.push(*units.get(index).ok_or_else(|| BindingError::NoSuch(format!("{unit} {index}{within}")))?);
+            chosen.push(
+                *units.get(index).ok_or_else(|| BindingError::NoSuch(format!("{unit} {index}{within}")))?,
+            );
         }
     }
     Ok(Numbers::union(chosen))
 }
 
 /// Ranks go to the parts of the node in turn, and each takes the next objects of its part.
-fn across_parts(request: &Request, span: &Span, topology: &Topology, ranks: usize) -> Result<Shares, BindingError> {
+fn across_parts(
+    request: &Request,
+    span: &Span,
+    topology: &Topology,
+    ranks: usize,
+) -> Result<Shares, BindingError> {
     let (objects, width) = (topology.cpus_of(&span.object)?, span.count.get());
     let parts: Vec<Numbers> = match &request.map {
         Some(map) => topology.cpus_of(&map.object)?.chunks(map.count.get()).map(Numbers::union).collect(),
         None => vec![topology.allowed.clone()],
     };
     let objects_of = |part: &Numbers| {
-        let mut inside: Vec<usize> = (0..objects.len()).filter(|&at| !objects[at].is_disjoint(part)).collect();
+        let mut inside: Vec<usize> =
+            (0..objects.len()).filter(|&at| !objects[at].is_disjoint(part)).collect();
         if inside.len() < width {
             // A rank that is wider than its part spills into the following ones.
             let first = inside.first().copied().unwrap_or(0);
@@ -82,7 +94,8 @@ fn across_parts(request: &Request, span: &Span, topology: &Topology, ranks: usiz
     let inside: Vec<Vec<usize>> = parts.iter().map(objects_of).collect();
 
     // A part sits out once it is full, until all are.
-    let room = |part: usize| request.ranks_per_part.map_or((inside[part].len() / width).max(1), NonZeroUsize::get);
+    let room =
+        |part: usize| request.ranks_per_part.map_or((inside[part].len() / width).max(1), NonZeroUsize::get);
     let rounds = (0..parts.len()).map(room).max().unwrap_or(0);
     let turns: Vec<usize> = match request.ranks_per_part {
         Some(each) if request.fill => (0..ranks).map(|rank| rank / each % parts.len()).collect(),

@@ -33,7 +33,9 @@ pub fn allowed_cpus() -> io::Result<Numbers> {
 pub fn bind_cpus(cpus: &Numbers) -> io::Result<()> {
     let mask = mask_of(cpus);
     // SAFETY: the kernel reads at most the given number of bytes.
-    Errno::result(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size_of::<Mask>(), mask.as_ptr()) })?;
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_sched_setaffinity, 0, size_of::<Mask>(), mask.as_ptr())
+    })?;
     Ok(())
 }
 
@@ -59,7 +61,8 @@ pub fn cores(allowed: &Numbers) -> Vec<Numbers> {
     let split = |cpus: &Numbers, siblings_file: &str| {
         let (mut groups, mut left) = (Vec::new(), (**cpus).clone());
         while let Some(cpu) = left.pop_first() {
-            let listed = fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{siblings_file}"));
+            let listed =
+                fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{siblings_file}"));
             let siblings: Numbers = listed.ok().and_then(|text| text.trim().parse().ok()).unwrap_or_default();
             groups.push(siblings.iter().filter_map(|sibling| left.take(sibling)).chain([cpu]).collect());
         }

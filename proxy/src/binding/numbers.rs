@@ -51,7 +51,8 @@ impl FromStr for Numbers {
             (first <= last && last < LIMIT).then_some(first..=last)
         };
         let ranges: Option<Vec<_>> = text.split([',', '+']).map(range).collect();
-        let ranges = ranges.ok_or_else(|| SyntaxError::new(text, "numbers below 8192, or ranges such as 0-3"))?;
+        let ranges =
+            ranges.ok_or_else(|| SyntaxError::new(text, "numbers below 8192, or ranges such as 0-3"))?;
         Ok(ranges.into_iter().flatten().collect())
     }
 }

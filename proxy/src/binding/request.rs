@@ -170,7 +170,9 @@ impl FromStr for Object {
         let plain = || OBJECTS.into_iter().find(|(names, _)| names.contains(&name.as_str())).map(|row| row.1);
         let cache = || match name.strip_suffix("cache").unwrap_or(&name).as_bytes() {
             [b'l', level @ b'1'..=b'5', b'i'] => Some(Self::InstructionCache(level - b'0')),
-            [b'l', level @ b'1'..=b'5'] | [b'l', level @ b'1'..=b'5', b'd' | b'u'] => Some(Self::Cache(level - b'0')),
+            [b'l', level @ b'1'..=b'5'] | [b'l', level @ b'1'..=b'5', b'd' | b'u'] => {
+                Some(Self::Cache(level - b'0'))
+            }
             _ => None,
         };
         let device = |(prefix, device): (&str, Device)| match name.strip_prefix(prefix)? {
@@ -191,7 +193,11 @@ impl fmt::Display for Object {
             Self::InstructionCache(level) => write!(out, "l{level}icache"),
             Self::Pci(address) => write!(out, "pci:{address}"),
             Self::Device(device, index) => {
-                DEVICES.iter().find(|row| row.1 == *device).iter().try_for_each(|row| out.write_str(row.0))?;
+                DEVICES
+                    .iter()
+                    .find(|row| row.1 == *device)
+                    .iter()
+                    .try_for_each(|row| out.write_str(row.0))?;
                 index.iter().try_for_each(|index| write!(out, "{index}"))
             }
             _ => OBJECTS.iter().filter(|row| row.1 == *self).try_for_each(|row| out.write_str(row.0[0])),
@@ -214,7 +220,10 @@ impl FromStr for Span {
             Some((name, digits)) => {
                 let object = name.parse()?;
                 let count = digits.parse().ok().filter(|count: &NonZeroUsize| count.get() <= numbers::LIMIT);
-                Ok(Self { object, count: count.ok_or_else(|| SyntaxError::new(digits, "a count from 1 to 8192"))? })
+                Ok(Self {
+                    object,
+                    count: count.ok_or_else(|| SyntaxError::new(digits, "a count from 1 to 8192"))?,
+                })
             }
         }
     }
@@ -242,9 +251,13 @@ impl FromStr for Slot {
     type Err = SyntaxError;
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
-        let (package, cores) = text.split_once(':').map_or((None, text), |(package, cores)| (Some(package), cores));
+        let (package, cores) =
+            text.split_once(':').map_or((None, text), |(package, cores)| (Some(package), cores));
         Ok(Self {
-            package: package.map(str::parse).transpose().map_err(|_| SyntaxError::new(text, "PACKAGE:CORES"))?,
+            package: package
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| SyntaxError::new(text, "PACKAGE:CORES"))?,
             cores: (cores != "*").then(|| cores.parse()).transpose()?,
         })
     }
@@ -262,7 +275,9 @@ impl FromStr for Memory {
             ("firsttouch" | "nexttouch", None) => Ok(Self::FirstTouch),
             ("bind", nodes) => Ok(Self::Bind(nodes)),
             ("interleave", nodes) => Ok(Self::Interleave(nodes)),
-            _ => Err(SyntaxError::new(text, "none, firsttouch, nexttouch, bind[:NODES] or interleave[:NODES]")),
+            _ => {
+                Err(SyntaxError::new(text, "none, firsttouch, nexttouch, bind[:NODES] or interleave[:NODES]"))
+            }
         }
     }
 }

@@ -80,7 +80,8 @@ impl Topology {
     /// Draws `cpus`: brackets enclose a package, and slashes part its cores.
     pub fn picture(&self, cpus: &Numbers) -> Result<String, BindingError> {
         let cores = self.cpus_of(&Object::Core)?;
-        let draw = |core: &Numbers| core.iter().map(|cpu| if cpus.contains(cpu) { '#' } else { '.' }).collect();
+        let draw =
+            |core: &Numbers| core.iter().map(|cpu| if cpus.contains(cpu) { '#' } else { '.' }).collect();
         let package = |package: Numbers| {
             let cores: Vec<String> = cores.iter().filter(|core| core.is_subset(&package)).map(draw).collect();
             format!("[{}]", cores.join("/"))
@@ -90,7 +91,8 @@ impl Topology {
 
     fn find(&self, object: &Object) -> Vec<&'static TopologyObject> {
         use ObjectType::{L1Cache, L1ICache, L2Cache, L2ICache, L3Cache, L3ICache, L4Cache, L5Cache};
-        let at_level = |caches: &[ObjectType], level: u8| caches.get(usize::from(level).wrapping_sub(1)).copied();
+        let at_level =
+            |caches: &[ObjectType], level: u8| caches.get(usize::from(level).wrapping_sub(1)).copied();
         let kind = match *object {
             Object::Machine => Some(ObjectType::Machine),
             Object::Package => Some(ObjectType::Package),
@@ -120,13 +122,19 @@ fn discover(devices: bool) -> Result<hwlocality::Topology, Box<dyn std::error::E
     let builder = hwlocality::Topology::builder();
     // Left to read its variables itself, hwloc passes over a wrong one in silence.
     let builder = match (variable(SYNTHETIC), variable(XML_FILE)) {
-        (Some(text), _) => builder.from_synthetic(&text).map_err(|why| format!("{SYNTHETIC}={text}: {why}"))?,
+        (Some(text), _) => {
+            builder.from_synthetic(&text).map_err(|why| format!("{SYNTHETIC}={text}: {why}"))?
+        }
         (_, Some(path)) => builder.from_xml_file(&path).map_err(|why| format!("{XML_FILE}={path}: {why}"))?,
         // That component visits every CPU.
         (None, None) => builder.without_component("x86").unwrap_or_else(|_| hwlocality::Topology::builder()),
     };
     let builder = builder
-        .with_flags(BuildFlags::IGNORE_DISTANCES | BuildFlags::IGNORE_MEMORY_ATTRIBUTES | BuildFlags::IGNORE_CPU_KINDS)?
+        .with_flags(
+            BuildFlags::IGNORE_DISTANCES
+                | BuildFlags::IGNORE_MEMORY_ATTRIBUTES
+                | BuildFlags::IGNORE_CPU_KINDS,
+        )?
         .with_cpu_icache_type_filter(TypeFilter::KeepAll)?
         .with_io_type_filter(if devices { TypeFilter::KeepImportant } else { TypeFilter::KeepNone })?;
     Ok(builder.build()?)
@@ -139,7 +147,8 @@ fn cpus_near(object: &TopologyObject) -> Numbers {
 }
 
 fn is_a(device: Device, object: &TopologyObject) -> bool {
-    let named = |prefix: &str| object.name().is_some_and(|name| name.to_bytes().starts_with(prefix.as_bytes()));
+    let named =
+        |prefix: &str| object.name().is_some_and(|name| name.to_bytes().starts_with(prefix.as_bytes()));
     match object.attributes() {
         Some(ObjectAttributes::PCIDevice(pci)) => device == Device::Gpu && is_gpu(pci),
         Some(ObjectAttributes::OSDevice(os)) => match (device, os.device_type()) {
