@@ -1,0 +1,8 @@
+//! The functions of MPI. Each module implements the table of the same name in `runtime/table/functions`.
+
+pub(crate) mod caching;
+pub(crate) mod environment;
+pub(crate) mod errors;
+pub(crate) mod info;
+pub(crate) mod languages;
+pub(crate) mod memory;

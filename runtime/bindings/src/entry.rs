@@ -1,0 +1,59 @@
+//! The exported functions, which `obelia-table` generates, and the few steps that they all share.
+
+use std::ffi::c_int;
+
+use obelia_mpi::Result;
+use obelia_protocol::note_call;
+
+use crate::{
+    abi,
+    argument::{Address, Argument, Argv, Counted, Decode, Integer, Output, Pointer, Text, TextOutput},
+    callback::{self, Callback},
+    handle::{Handle, kind},
+    handler::{self, Owner},
+    status::Status,
+};
+
+#[allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
+mod generated {
+    use super::*;
+
+    include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
+}
+
+#[inline(always)]
+fn named<Raw>(value: Raw, name: &'static str) -> Argument<Raw> {
+    Argument { value, name }
+}
+
+#[inline(always)]
+fn counted<Raw>(first: Pointer<Raw>, length: Argument<impl Integer>) -> Counted<Raw> {
+    Counted { first, length: length.map(Integer::widen) }
+}
+
+#[inline]
+fn take<Raw, T: Decode<Raw>>(argument: Argument<Raw>) -> Result<T> {
+    Ok(T::decode(argument)?)
+}
+
+#[inline]
+fn output<Raw>(variable: Pointer<Raw>, name: &'static str) -> Result<Output<Raw>> {
+    take(named(variable, name))
+}
+
+fn text_output(text: Text, name: &'static str, capacity: c_int) -> Result<TextOutput> {
+    TextOutput::new(named(text, name), capacity)
+}
+
+#[inline(always)]
+fn attempt(call: impl FnOnce() -> Result<()>) -> Result<()> {
+    call()
+}
+
+#[inline(always)]
+fn conclude(outcome: Result<()>, call: &&'static str, owner: impl Owner) -> c_int {
+    match outcome {
+        Ok(()) => abi::SUCCESS,
+        Err(error) => handler::raise(error, call, owner),
+    }
+}
