@@ -39,27 +39,3 @@ fn stream_avx(to: &mut [u8], from: &[u8]) {
     }
     _mm_sfence();
 }
-
-/// Copies a body of a few bytes without calling `memcpy`, whose call costs more than the copy.
-///
-/// # Panics
-/// If the lengths differ.
-#[inline(always)]
-pub fn short(to: &mut [u8], from: &[u8]) {
-    /// Two moves of `N` bytes that overlap in the middle.
-    #[inline(always)]
-    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
-        let tail = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[tail..][..N].copy_from_slice(&from[tail..][..N]);
-    }
-
-    assert_eq!(to.len(), from.len());
-    match from.len() {
-        8..=16 => both_ends::<8>(to, from),
-        4..=7 => both_ends::<4>(to, from),
-        17..=32 => both_ends::<16>(to, from),
-        0 => {}
-        _ => to.copy_from_slice(from),
-    }
-}

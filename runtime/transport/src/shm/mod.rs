@@ -1,0 +1,110 @@
+//! Frames between the ranks of one node, through the rings of its segment.
+//!
+//! A sender starts on the receiver's shared inbox. Once it has proved talkative it makes a ring of its
+//! own and announces that through the inbox, which keeps its frames in order. The protocols call the
+//! inherent methods, so that nothing on this path is an indirect call.
+#![allow(unsafe_code)]
+
+mod distance;
+mod outlet;
+mod uniform;
+
+use std::{io, ops::ControlFlow};
+
+use obelia_segment::{
+    Fences, Place, Region, Segment,
+    ring::{Frame, Reader, Ring},
+};
+use outlet::Outlet;
+pub use uniform::Uniform;
+
+use crate::Head;
+
+/// The longest message that is sent before its receive is known to be posted.
+pub const EAGER_BYTES: usize = 64 << 10;
+/// Stands in place of the sender in the frame that announces a private ring.
+const INVITATION: u16 = u16::MAX;
+
+/// One rank's end of one channel of a node's shared memory.
+pub struct SharedMemory {
+    segment: &'static Segment,
+    fences: Fences,
+    me: u16,
+    outlets: Vec<Outlet>,
+    inbox: Reader<'static>,
+    /// Each reader borrows from the region beside it.
+    private: Vec<(Reader<'static>, Region)>,
+}
+
+impl SharedMemory {
+    /// # Safety
+    /// This is called once for each rank `me` and `channel` of `segment`.
+    pub unsafe fn new(segment: &'static Segment, me: u16, channel: usize) -> Self {
+        let inboxes = segment.inboxes(channel);
+        let outlets = inboxes.iter().zip(segment.residents()).map(|(inbox, rank)| Outlet::new(inbox, &rank.doorbell));
+        // SAFETY: the caller makes this our inbox's only reader.
+        let inbox = unsafe { Reader::new(&inboxes[usize::from(me)].ring) };
+        Self { segment, fences: segment.fences(), me, outlets: outlets.collect(), inbox, private: Vec::new() }
+    }
+
+    /// Sends a frame of `length` bytes, which `fill` writes in place, unless there is no room. `fill` is
+    /// told whether non-temporal stores would be the faster.
+    #[inline(always)]
+    pub fn send(&mut self, to: u16, head: Head, length: usize, fill: impl Fn(&mut [u8], bool)) -> bool {
+        let outlet = &mut self.outlets[usize::from(to)];
+        let sent = outlet.push(self.segment, self.me, head, length, fill);
+        if sent {
+            outlet.doorbell.ring(self.fences);
+        }
+        sent
+    }
+
+    /// Whether a rank's cache was far from ours when we last sent it long frames.
+    pub fn is_far(&self, rank: u16) -> bool {
+        self.outlets[usize::from(rank)].distance.is_far()
+    }
+
+    /// Gives `sink` every frame that was waiting, and tells whether there was any. By breaking, `sink`
+    /// leaves the rest of that sender's frames where they are.
+    #[inline(always)]
+    pub fn poll(&mut self, mut sink: impl FnMut(Frame<'_>) -> ControlFlow<()>) -> io::Result<bool> {
+        let mut active = self.inbox.is_ready();
+        if active {
+            self.drain_inbox(&mut sink)?;
+        }
+        for (reader, _) in &mut self.private {
+            for _ in 0..Reader::CAPACITY {
+                let Some(((sender, flow), made_room)) = reader.pop(|frame| (frame.sender, sink(frame))) else { break };
+                active = true;
+                if made_room && let Some(outlet) = self.outlets.get(usize::from(sender)) {
+                    outlet.doorbell.ring(self.fences);
+                }
+                if flow.is_break() {
+                    break;
+                }
+            }
+        }
+        Ok(active)
+    }
+
+    /// Always drains it, because a private ring's frames come after the invitation and all before it.
+    #[inline(never)]
+    fn drain_inbox(&mut self, sink: &mut impl FnMut(Frame<'_>) -> ControlFlow<()>) -> io::Result<()> {
+        for _ in 0..Reader::CAPACITY {
+            let mut take = |frame: Frame<'_>| match frame.sender {
+                INVITATION => Some(Place { offset: frame.head[0], bytes: size_of::<Ring>() as u64 }),
+                _ => {
+                    let _ = sink(frame);
+                    None
+                }
+            };
+            let Some((invitation, _)) = self.inbox.pop(&mut take) else { break };
+            if let Some(place) = invitation {
+                let region = self.segment.map(place)?;
+                // SAFETY: the sender made this ring for us alone, and the region is kept beside its reader.
+                self.private.push((unsafe { Reader::new(&*region.as_ptr().cast()) }, region));
+            }
+        }
+        Ok(())
+    }
+}
