@@ -1,13 +1,17 @@
 //! Settings of the transports.
 
-use std::num::{NonZeroU8, NonZeroU16};
+use std::{
+    fmt,
+    num::{NonZeroU8, NonZeroU16},
+    str::FromStr,
+};
 
 use crate::Switch;
 
 settings! {
     /// The transports that may be used, separated by commas: shm, tcp, verbs, gni, fabric. Within a node
-    /// shm serves; between nodes, the first of gni, verbs, fabric and tcp that both ends have.
-    TRANSPORTS: String = "shm,tcp,verbs,fabric";
+    /// shm serves; between nodes, the first of gni, fabric, verbs and tcp that both ends have.
+    TRANSPORTS: Selection = "shm,tcp,verbs,fabric";
 
     /// Prints which transport was chosen for each peer, and why.
     VERBOSE: Switch = "off";
@@ -21,4 +25,56 @@ settings! {
     /// Seconds without an acknowledgement from a peer's host after which the last TCP lane to it is
     /// given up. A lane that has a spare is given up in a quarter of that time.
     LINK_TIMEOUT: NonZeroU16 = "40";
+}
+
+/// A transport between nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Cray uGNI.
+    Gni,
+    /// libfabric.
+    Fabric,
+    /// InfiniBand or RoCE.
+    Verbs,
+    /// TCP.
+    Tcp,
+}
+
+impl Kind {
+    /// In order of preference, which must be the same at both ends.
+    pub const ALL: [Self; 4] = [Self::Gni, Self::Fabric, Self::Verbs, Self::Tcp];
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Gni => "gni",
+            Self::Fabric => "fabric",
+            Self::Verbs => "verbs",
+            Self::Tcp => "tcp",
+        })
+    }
+}
+
+/// The transports that the user allows.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// Whether the ranks of a node may talk through shared memory.
+    pub shared_memory: bool,
+    /// Those between nodes, the best first.
+    pub kinds: Vec<Kind>,
+}
+
+impl FromStr for Selection {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let words: Vec<String> = text.split(',').map(|word| word.trim().to_ascii_lowercase()).collect();
+        let is_known = |word: &str| word == "shm" || Kind::ALL.iter().any(|kind| kind.to_string() == word);
+        if let Some(word) = words.iter().find(|word| !word.is_empty() && !is_known(word)) {
+            return Err(format!("`{word}` is none of shm, tcp, verbs, gni and fabric"));
+        }
+        let kinds = Kind::ALL.into_iter().filter(|kind| words.contains(&kind.to_string())).collect();
+        Ok(Self { shared_memory: words.iter().any(|word| word == "shm"), kinds })
+    }
 }

@@ -105,7 +105,7 @@ pub enum Event<'a> {
     Done {
         /// As given to [`Transport::start`].
         token: u64,
-        /// [`TransportError::Broken`] says that the link failed, and not the operation.
+        /// [`TransportError::Broken`] says that the link ended, which is also reported.
         result: Result<(), TransportError>,
     },
     /// The peer closed in good order, and all its frames on this link have been reported.

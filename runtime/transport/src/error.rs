@@ -1,5 +1,7 @@
 //! What can go wrong in a transport.
 
+use std::io::{self, Write};
+
 use obelia_settings::SettingError;
 
 /// Why a frame was not taken.
@@ -41,7 +43,13 @@ pub enum TransportError {
 
 impl TransportError {
     /// For `map_err`: the system would not let us do `what`.
-    pub fn cannot<E: Into<std::io::Error>>(what: &str) -> impl FnOnce(E) -> Self {
+    pub fn cannot<E: Into<io::Error>>(what: &str) -> impl FnOnce(E) -> Self {
         move |error| Self::Refused(format!("cannot {what}: {}", error.into()))
     }
+}
+
+/// Prints a line that belongs to no call of the user's, in one write so that ranks do not mix theirs.
+pub fn tell_user(rank: u32, news: &str) {
+    // A closed stderr is no reason to stop.
+    let _ = io::stderr().write_all(format!("obelia: rank {rank}: {news}\n").as_bytes());
 }

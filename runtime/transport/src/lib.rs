@@ -7,7 +7,10 @@
 mod contract;
 mod error;
 mod identity;
+mod poller;
+pub mod tcp;
 
 pub use contract::{Action, Event, Exposure, Head, Limits, Operation, Route, Transport};
-pub use error::{SendError, TransportError};
+pub use error::{SendError, TransportError, tell_user};
 pub use identity::{Contact, Link, Local, Name, Secret};
+pub use poller::Poller;
