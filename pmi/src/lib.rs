@@ -9,6 +9,7 @@
 mod barrier;
 mod client;
 pub mod limits;
+mod name_server;
 mod names;
 mod node_map;
 mod query;
@@ -17,6 +18,7 @@ pub mod wire;
 
 pub use barrier::{Barrier, Members};
 pub use client::{Client, ClientError, Identity, Link, MuteLauncher};
+pub use name_server::NameServer;
 pub use names::NameService;
 pub use node_map::{BadNodeMap, NodeMap};
 pub use query::{Answer, Pair, Program, Query, Spawn};
