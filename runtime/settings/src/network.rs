@@ -25,6 +25,9 @@ settings! {
     /// Seconds without an acknowledgement from a peer's host after which the last TCP lane to it is
     /// given up. A lane that has a spare is given up in a quarter of that time.
     LINK_TIMEOUT: NonZeroU16 = "40";
+
+    /// The most buffers that stay registered with a network adapter after use. 0 keeps none.
+    REGISTRATIONS: usize = "1024";
 }
 
 /// A transport between nodes.

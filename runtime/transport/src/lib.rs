@@ -8,6 +8,7 @@ mod contract;
 mod error;
 mod identity;
 mod poller;
+pub mod registration;
 pub mod tcp;
 
 pub use contract::{Action, Event, Exposure, Head, Limits, Operation, Route, Transport};
