@@ -20,9 +20,6 @@ use nix::{
 
 use crate::Segment;
 
-/// The PMI key under which a proxy gives the name of its [`Host`].
-pub const PMI_KEY: &str = "obelia-segment";
-
 /// Makes a node's segment and hands it to each rank that calls.
 #[derive(Debug)]
 pub struct Host {

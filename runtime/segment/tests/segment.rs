@@ -64,10 +64,10 @@ fn only_an_attached_rank_passes_the_cookie_check() {
 #[test]
 fn streaming_copies_are_exact_at_every_length_and_alignment() {
     let source = Vec::from_iter((0..400).map(|at| (at % 251 + 1) as u8));
-        for (start, length) in (0..65).flat_map(|start| (0..260).map(move |length| (start, length))) {
-            let (mut copied, mut expected) = ([0; 400], [0; 400]);
-            copy::stream(&mut copied[start..][..length], &source[3..][..length]);
-            expected[start..][..length].copy_from_slice(&source[3..][..length]);
-            assert_eq!(copied, expected);
-        }
+    for (start, length) in (0..65).flat_map(|start| (0..260).map(move |length| (start, length))) {
+        let (mut copied, mut expected) = ([0; 400], [0; 400]);
+        copy::stream(&mut copied[start..][..length], &source[3..][..length]);
+        expected[start..][..length].copy_from_slice(&source[3..][..length]);
+        assert_eq!(copied, expected);
+    }
 }

@@ -9,6 +9,7 @@ mod error;
 mod identity;
 mod poller;
 pub mod registration;
+pub mod shm;
 pub mod tcp;
 
 pub use contract::{Action, Event, Exposure, Head, Limits, Operation, Route, Transport};

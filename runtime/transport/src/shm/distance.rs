@@ -28,7 +28,8 @@ impl Distance {
         let changed = fetch();
         if changed {
             let is_far = start.elapsed() > FAR;
-            self.far_votes = if is_far { CERTAIN.min(self.far_votes + 1) } else { self.far_votes.saturating_sub(1) };
+            self.far_votes =
+                if is_far { CERTAIN.min(self.far_votes + 1) } else { self.far_votes.saturating_sub(1) };
         }
         changed
     }

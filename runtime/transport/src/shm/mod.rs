@@ -41,7 +41,8 @@ impl SharedMemory {
     /// This is called once for each rank `me` and `channel` of `segment`.
     pub unsafe fn new(segment: &'static Segment, me: u16, channel: usize) -> Self {
         let inboxes = segment.inboxes(channel);
-        let outlets = inboxes.iter().zip(segment.residents()).map(|(inbox, rank)| Outlet::new(inbox, &rank.doorbell));
+        let outlets =
+            inboxes.iter().zip(segment.residents()).map(|(inbox, rank)| Outlet::new(inbox, &rank.doorbell));
         // SAFETY: the caller makes this our inbox's only reader.
         let inbox = unsafe { Reader::new(&inboxes[usize::from(me)].ring) };
         Self { segment, fences: segment.fences(), me, outlets: outlets.collect(), inbox, private: Vec::new() }
@@ -74,7 +75,10 @@ impl SharedMemory {
         }
         for (reader, _) in &mut self.private {
             for _ in 0..Reader::CAPACITY {
-                let Some(((sender, flow), made_room)) = reader.pop(|frame| (frame.sender, sink(frame))) else { break };
+                let Some(((sender, flow), made_room)) = reader.pop(|frame| (frame.sender, sink(frame)))
+                else {
+                    break;
+                };
                 active = true;
                 if made_room && let Some(outlet) = self.outlets.get(usize::from(sender)) {
                     outlet.doorbell.ring(self.fences);

@@ -33,7 +33,14 @@ impl Outlet {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, segment: &Segment, me: u16, head: Head, length: usize, fill: impl Fn(&mut [u8], bool)) -> bool {
+    pub fn push(
+        &mut self,
+        segment: &Segment,
+        me: u16,
+        head: Head,
+        length: usize,
+        fill: impl Fn(&mut [u8], bool),
+    ) -> bool {
         let streaming = length >= STREAM_FROM && self.distance.is_far();
         let fill = |body: &mut [u8]| fill(body, streaming);
         let pushed = self.private.as_mut().is_some_and(|writer| writer.push(me, head, length, fill));
@@ -41,9 +48,20 @@ impl Outlet {
     }
 
     #[inline(never)]
-    fn push_slowly(&mut self, segment: &Segment, me: u16, head: Head, length: usize, fill: &dyn Fn(&mut [u8])) -> bool {
+    fn push_slowly(
+        &mut self,
+        segment: &Segment,
+        me: u16,
+        head: Head,
+        length: usize,
+        fill: &dyn Fn(&mut [u8]),
+    ) -> bool {
         if let Some(writer) = &mut self.private {
-            let moved = if length >= STREAM_FROM { self.distance.time(|| writer.refresh()) } else { writer.refresh() };
+            let moved = if length >= STREAM_FROM {
+                self.distance.time(|| writer.refresh())
+            } else {
+                writer.refresh()
+            };
             return moved && writer.push(me, head, length, fill);
         }
         if !self.push_shared(me, head, length, fill) {
@@ -67,7 +85,8 @@ impl Outlet {
     fn push_shared(&self, sender: u16, head: Head, length: usize, fill: &dyn Fn(&mut [u8])) -> bool {
         let turn = (0..TURN_ATTEMPTS).inspect(|_| std::hint::spin_loop()).find_map(|_| self.inbox.writer());
         turn.is_some_and(|mut writer| {
-            writer.push(sender, head, length, fill) || (writer.refresh() && writer.push(sender, head, length, fill))
+            writer.push(sender, head, length, fill)
+                || (writer.refresh() && writer.push(sender, head, length, fill))
         })
     }
 }

@@ -22,16 +22,26 @@ impl Transport for Uniform {
     }
 
     fn limits(&self) -> Limits {
-        Limits { max_body: MAX_BODY, eager: super::EAGER_BYTES, max_transfer: 0, can_read: false, can_write: false, can_atomic: false }
+        Limits {
+            max_body: MAX_BODY,
+            eager: super::EAGER_BYTES,
+            max_transfer: 0,
+            can_read: false,
+            can_write: false,
+            can_atomic: false,
+        }
     }
 
     fn connect(&mut self, peer: Contact<'_>) -> Result<Route, TransportError> {
         let is_here = { peer.name.job } == self.job && (peer.name.rank as usize) < self.memory.outlets.len();
-        is_here.then(|| Route { lanes: 1, description: "the node's segment".into() }).ok_or(TransportError::Invalid("name"))
+        is_here
+            .then(|| Route { lanes: 1, description: "the node's segment".into() })
+            .ok_or(TransportError::Invalid("name"))
     }
 
     fn send(&mut self, link: Link, head: Head, body: &[u8]) -> Result<(), SendError> {
-        let sent = self.memory.send(link.peer.rank as u16, head, body.len(), |to, _| to.copy_from_slice(body));
+        let sent =
+            self.memory.send(link.peer.rank as u16, head, body.len(), |to, _| to.copy_from_slice(body));
         if sent { Ok(()) } else { Err(SendError::Full) }
     }
 

@@ -1,0 +1,122 @@
+//! An engine joined to its links.
+
+use std::{
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
+
+use obelia_network::Event;
+
+use crate::{Failure, Runtime, engine::Engine, links::Links};
+
+/// For this many passes after it was used, even a quick pass polls the network.
+const NETWORK_WARM_PASSES: u32 = 1000;
+/// A sender that has not answered a pull for this long is taken to be computing.
+const STALL: Duration = Duration::from_micros(200);
+
+/// How hard a pass looks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// Leaves out system calls that are unlikely to find anything.
+    Quick,
+    Thorough,
+}
+
+pub(crate) struct Channel {
+    pub engine: Engine<Links>,
+    pub links: Links,
+    /// Bytes sent since the last pass. A rank that only sends must still hear that it is throttled.
+    pub unheard_bytes: usize,
+    network_warmth: u32,
+    stalled_since: Option<Instant>,
+}
+
+impl Channel {
+    pub fn new(engine: Engine<Links>, links: Links) -> Self {
+        Self { engine, links, unheard_bytes: 0, network_warmth: 0, stalled_since: None }
+    }
+
+    /// Takes in what has come and sends what is queued. Tells whether anything happened.
+    #[inline(always)]
+    pub fn pass(&mut self, effort: Effort) -> bool {
+        let mut active = self.poll_memory(ControlFlow::Break(()));
+        if self.links.network.is_some() {
+            active |= self.poll_network(effort);
+        }
+        if self.engine.transfers.has_rescuable() {
+            active |= self.watch_for_stall(active, effort);
+        }
+        self.pump() | active
+    }
+
+    #[inline(always)]
+    pub fn pump(&mut self) -> bool {
+        self.engine.has_backlog() && self.engine.pump(&mut self.links)
+    }
+
+    /// Whether work is waiting for something that will not ring our doorbell.
+    pub fn needs_watching(&self) -> bool {
+        self.engine.has_backlog() || self.engine.transfers.has_rescuable()
+    }
+
+    #[inline(always)]
+    fn poll_memory(&mut self, when_satisfied: ControlFlow<()>) -> bool {
+        let (engine, node) = (&mut self.engine, self.links.node);
+        let polled = self.links.memory.poll(
+            #[inline(always)]
+            |frame| {
+                let is_satisfied = node.peer_at(frame.sender).is_some_and(
+                    #[inline(always)]
+                    |peer| engine.on_frame(peer, frame.head, frame.body),
+                );
+                if is_satisfied { when_satisfied } else { ControlFlow::Continue(()) }
+            },
+        );
+        polled.unwrap_or_else(|error| {
+            Runtime::started().abort(1, &format!("cannot map a peer's ring: {error}"))
+        })
+    }
+
+    #[inline(never)]
+    fn poll_network(&mut self, effort: Effort) -> bool {
+        let Self { engine, links, network_warmth, .. } = self;
+        *network_warmth =
+            if links.used_network { NETWORK_WARM_PASSES } else { network_warmth.saturating_sub(1) };
+        let is_due = effort == Effort::Thorough || *network_warmth > 0 || !links.node.has_neighbours();
+        let Some(network) = links.network.as_mut().filter(|_| is_due) else { return false };
+        links.used_network = network.poll(&mut |event| match event {
+            Event::Frame { peer, head, body } => _ = engine.on_frame(peer, head, body),
+            Event::Done { token, result } => engine.on_read(token, result.is_ok()),
+            Event::Lost { peer, error } => engine.lose(peer, Failure::new(error)),
+        });
+        links.used_network
+    }
+
+    /// Two pipelined copies beat the kernel's one, but only while the sender takes part.
+    #[inline(never)]
+    fn watch_for_stall(&mut self, active: bool, effort: Effort) -> bool {
+        if active {
+            self.stalled_since = None;
+        }
+        if active
+            || effort == Effort::Quick
+            || self.stalled_since.get_or_insert_with(Instant::now).elapsed() < STALL
+        {
+            return false;
+        }
+        let links = &mut self.links;
+        if let Some(key) = self
+            .engine
+            .transfers
+            .rescue(|peer, key, into, range| links.copy_from_neighbour(peer, key, into, range))
+        {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+            self.poll_memory(ControlFlow::Continue(()));
+            self.engine.rescued(key);
+        }
+        if !self.engine.transfers.has_rescuable() {
+            self.stalled_since = None;
+        }
+        true
+    }
+}

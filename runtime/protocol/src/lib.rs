@@ -1,0 +1,35 @@
+//! Matching, eager and rendezvous protocols, requests and progress: written once, for every transport.
+//!
+//! A [`Runtime`] has a few channels. Each is an engine, which holds all protocol state and does no I/O,
+//! and the links that carry its frames, together behind a lock that is biased to the thread that uses
+//! them. Operations of several steps are futures over [`Request`]s, polled by the same progress loop.
+
+mod activity;
+mod background;
+mod channel;
+mod engine;
+mod envelope;
+mod frame;
+mod links;
+mod lock;
+mod matching;
+mod messaging;
+mod node;
+mod pace;
+mod progress;
+mod request;
+mod runtime;
+mod slots;
+mod startup;
+mod status;
+mod tasks;
+mod wire;
+
+pub use activity::{current_call, note_call};
+pub use envelope::{ANY, Context, Envelope, Mode};
+pub use messaging::Message;
+pub use obelia_network::Peer;
+pub use request::{Borrowed, Request};
+pub use runtime::Runtime;
+pub use startup::StartError;
+pub use status::{Failure, Outcome, Status};

@@ -1,0 +1,88 @@
+//! Starting sends and receives.
+
+use obelia_datatype::Buffer;
+
+use crate::{Envelope, Mode, Peer, Request, Runtime, Status, channel::Effort, engine::Arrival};
+
+/// A rank that has sent this much looks at what has come.
+const LISTEN_AFTER_BYTES: usize = 1 << 20;
+
+/// A message that was taken out of matching, for [`Runtime::receive_claimed`].
+pub struct Message(Box<(Envelope, Arrival)>);
+
+impl Message {
+    /// Its source, tag and length.
+    pub fn status(&self) -> Status {
+        Status::received(self.0.0, self.0.1.total, usize::MAX)
+    }
+}
+
+impl Runtime {
+    /// Starts a send. There is no request if it has already completed.
+    #[inline]
+    pub fn send(&self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Option<Request> {
+        if mode == Mode::Standard {
+            let channel = &mut *self.channel(envelope.context.channel()).lock();
+            channel.unheard_bytes += data.len();
+            if channel.unheard_bytes < LISTEN_AFTER_BYTES
+                && channel.engine.try_send(&mut channel.links, to, envelope, data)
+            {
+                self.background.note_output(&channel.links);
+                return None;
+            }
+        }
+        self.send_slowly(to, envelope, data, mode)
+    }
+
+    #[inline(never)]
+    fn send_slowly(&self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Option<Request> {
+        self.operate(envelope.context, |channel| {
+            let ticket = channel.engine.send(&mut channel.links, to, envelope, data, mode);
+            if channel.unheard_bytes >= LISTEN_AFTER_BYTES {
+                channel.unheard_bytes = 0;
+                channel.pass(Effort::Quick);
+            }
+            ticket.map(Request)
+        })
+    }
+
+    /// Posts a receive. `from` is the peer that the pattern's source stands for, unless that is any.
+    #[inline]
+    pub fn receive(&self, from: Option<Peer>, pattern: Envelope, into: Buffer) -> Request {
+        self.take_interest(pattern.context);
+        let mut channel = self.channel(pattern.context.channel()).lock();
+        let request = Request(channel.engine.receive(from, pattern, into));
+        if channel.engine.has_backlog() {
+            drop(channel);
+            self.operate(pattern.context, |_| ());
+        }
+        request
+    }
+
+    /// Receives, and waits for that.
+    #[inline]
+    pub fn receive_now(&self, from: Option<Peer>, pattern: Envelope, into: Buffer) -> Status {
+        self.receive(from, pattern, into).wait()
+    }
+
+    /// The message that a receive would get. This makes no progress.
+    pub fn probe(&self, pattern: Envelope) -> Option<Status> {
+        self.take_interest(pattern.context);
+        self.channel(pattern.context.channel()).lock().engine.probe(pattern)
+    }
+
+    /// As [`Self::probe`], and no other receive will get that message.
+    pub fn claim(&self, pattern: Envelope) -> Option<Message> {
+        self.take_interest(pattern.context);
+        let claimed = self.channel(pattern.context.channel()).lock().engine.claim(pattern);
+        claimed.map(|claimed| Message(Box::new(claimed)))
+    }
+
+    /// Starts to receive a claimed message.
+    pub fn receive_claimed(&self, message: Message, into: Buffer) -> Request {
+        let (envelope, arrival) = *message.0;
+        Request(
+            self.operate(envelope.context, |channel| channel.engine.receive_claimed(envelope, arrival, into)),
+        )
+    }
+}
