@@ -71,14 +71,22 @@ fn bind(function: Arc<UserFunction>, commutative: bool, datatype: Ref<Datatype>)
 }
 
 impl UserFunction {
-    fn call(&self, input: *mut c_void, inout: *mut c_void, mut count: c_int, mut datatype: Handle<kind::Datatype>) {
+    fn call(
+        &self,
+        input: *mut c_void,
+        inout: *mut c_void,
+        mut count: c_int,
+        mut datatype: Handle<kind::Datatype>,
+    ) {
         // SAFETY: the program gave this function for such arguments, and a `Reducer`'s caller vouches for the data.
         unsafe {
             match self {
                 Self::Int(function) => function(input, inout, &mut count, &mut datatype),
                 Self::Large(function) => function(input, inout, &mut count.into(), &mut datatype),
                 #[cfg(abi = "mpich")]
-                Self::WithState(function, state) => function(input, inout, count.into(), datatype, state.pointer()),
+                Self::WithState(function, state) => {
+                    function(input, inout, count.into(), datatype, state.pointer())
+                }
             }
         }
     }

@@ -39,34 +39,65 @@ pub fn type_contiguous(Form(count, large): Form<usize>, of: &Datatype) -> Result
     Ok(Datatype::construct(Constructor::Contiguous { count, of: of.clone() }, large)?)
 }
 
-pub fn type_vector(Form(count, large): Form<usize>, length: usize, stride: isize, of: &Datatype) -> Result<Datatype> {
+pub fn type_vector(
+    Form(count, large): Form<usize>,
+    length: usize,
+    stride: isize,
+    of: &Datatype,
+) -> Result<Datatype> {
     Ok(Datatype::construct(Constructor::Vector { count, length, stride, of: of.clone() }, large)?)
 }
 
-pub fn type_create_hvector(Form(count, large): Form<usize>, length: usize, stride: isize, of: &Datatype) -> Result<Datatype> {
+pub fn type_create_hvector(
+    Form(count, large): Form<usize>,
+    length: usize,
+    stride: isize,
+    of: &Datatype,
+) -> Result<Datatype> {
     Ok(Datatype::construct(Constructor::Hvector { count, length, stride, of: of.clone() }, large)?)
 }
 
-pub fn type_indexed(Form(lengths, large): Form<Vec<usize>>, displacements: Vec<isize>, of: &Datatype) -> Result<Datatype> {
+pub fn type_indexed(
+    Form(lengths, large): Form<Vec<usize>>,
+    displacements: Vec<isize>,
+    of: &Datatype,
+) -> Result<Datatype> {
     let blocks: Vec<(usize, isize)> = lengths.into_iter().zip(displacements).collect();
     Ok(Datatype::construct(Constructor::Indexed { blocks, of: of.clone() }, large)?)
 }
 
-pub fn type_create_hindexed(Form(lengths, large): Form<Vec<usize>>, displacements: Vec<isize>, of: &Datatype) -> Result<Datatype> {
+pub fn type_create_hindexed(
+    Form(lengths, large): Form<Vec<usize>>,
+    displacements: Vec<isize>,
+    of: &Datatype,
+) -> Result<Datatype> {
     let blocks: Vec<(usize, isize)> = lengths.into_iter().zip(displacements).collect();
     Ok(Datatype::construct(Constructor::Hindexed { blocks, of: of.clone() }, large)?)
 }
 
-pub fn type_create_indexed_block(Form(length, large): Form<usize>, displacements: Vec<isize>, of: &Datatype) -> Result<Datatype> {
+pub fn type_create_indexed_block(
+    Form(length, large): Form<usize>,
+    displacements: Vec<isize>,
+    of: &Datatype,
+) -> Result<Datatype> {
     Ok(Datatype::construct(Constructor::IndexedBlock { length, displacements, of: of.clone() }, large)?)
 }
 
-pub fn type_create_hindexed_block(Form(length, large): Form<usize>, displacements: Vec<isize>, of: &Datatype) -> Result<Datatype> {
+pub fn type_create_hindexed_block(
+    Form(length, large): Form<usize>,
+    displacements: Vec<isize>,
+    of: &Datatype,
+) -> Result<Datatype> {
     Ok(Datatype::construct(Constructor::HindexedBlock { length, displacements, of: of.clone() }, large)?)
 }
 
-pub fn type_create_struct(Form(lengths, large): Form<Vec<usize>>, displacements: Vec<isize>, types: Vec<&Datatype>) -> Result<Datatype> {
-    let member = |index: usize| Member { at: displacements[index], length: lengths[index], of: types[index].clone() };
+pub fn type_create_struct(
+    Form(lengths, large): Form<Vec<usize>>,
+    displacements: Vec<isize>,
+    types: Vec<&Datatype>,
+) -> Result<Datatype> {
+    let member =
+        |index: usize| Member { at: displacements[index], length: lengths[index], of: types[index].clone() };
     Ok(Datatype::construct(Constructor::Struct { members: (0..types.len()).map(member).collect() }, large)?)
 }
 
@@ -94,9 +125,12 @@ pub fn type_create_darray(
     of: &Datatype,
 ) -> Result<Datatype> {
     let partition = |axis: usize| {
-        let block: Option<usize> = usize::try_from(blocks[axis]).ok().filter(|_| blocks[axis] != abi::DISTRIBUTE_DFLT_DARG);
+        let block: Option<usize> =
+            usize::try_from(blocks[axis]).ok().filter(|_| blocks[axis] != abi::DISTRIBUTE_DFLT_DARG);
         let distribution: Distribution = distributions[axis];
-        let is_valid: bool = block.is_some() || blocks[axis] == abi::DISTRIBUTE_DFLT_DARG || distribution == Distribution::None;
+        let is_valid: bool = block.is_some()
+            || blocks[axis] == abi::DISTRIBUTE_DFLT_DARG
+            || distribution == Distribution::None;
         ensure!(is_valid, Arg, "argument array_of_dargs ({}) is negative", blocks[axis]);
         Ok(Partition { size: sizes[axis], distribution, block, processes: processes[axis] })
     };
@@ -109,7 +143,8 @@ pub fn type_create_resized(of: &Datatype, Form(lb, large): Form<isize>, extent: 
 }
 
 pub fn type_dup(of: Ref<Datatype>) -> Result<Handle<kind::Datatype>> {
-    let mut duplicate: Handle<kind::Datatype> = handle::insert(Datatype::new(Constructor::Dup { of: (*of).clone() })?);
+    let mut duplicate: Handle<kind::Datatype> =
+        handle::insert(Datatype::new(Constructor::Dup { of: (*of).clone() })?);
     if let Err(error) = attributes::copy(of.handle(), duplicate) {
         handle::release::<Datatype>(&mut duplicate)?;
         return Err(error);

@@ -18,13 +18,18 @@ struct Contents<'a> {
 impl<'a> Contents<'a> {
     fn of(datatype: &'a Datatype) -> Result<Self> {
         let mut contents: Self = Self { is_large: datatype.has_large_counts(), ..Self::default() };
-        contents.combiner = datatype.constructor().map_or(Ok(abi::COMBINER_NAMED), |made| contents.list(made))?;
+        contents.combiner =
+            datatype.constructor().map_or(Ok(abi::COMBINER_NAMED), |made| contents.list(made))?;
         Ok(contents)
     }
 
     /// For the calls that have no array of large counts.
     fn of_small(datatype: &'a Datatype) -> Result<Self> {
-        ensure!(!datatype.has_large_counts(), Type, "datatype was made by a _c call, so only a _c call can decode it");
+        ensure!(
+            !datatype.has_large_counts(),
+            Type,
+            "datatype was made by a _c call, so only a _c call can decode it"
+        );
         Self::of(datatype)
     }
 
@@ -33,7 +38,9 @@ impl<'a> Contents<'a> {
         let undefined_or = |number: &Option<u32>| number.map_or(abi::UNDEFINED.into(), i64::from);
         Ok(match constructor {
             Constructor::Dup { of } => self.end([of], abi::COMBINER_DUP),
-            Constructor::Contiguous { count, of } => self.counts([*count]).end([of], abi::COMBINER_CONTIGUOUS),
+            Constructor::Contiguous { count, of } => {
+                self.counts([*count]).end([of], abi::COMBINER_CONTIGUOUS)
+            }
             Constructor::Vector { count, length, stride, of } => {
                 self.counts([*count, *length]).counts([*stride]).end([of], abi::COMBINER_VECTOR)
             }
@@ -74,11 +81,17 @@ impl<'a> Contents<'a> {
                 .integers([*size, *rank, dimensions.len()])
                 .counts(dimensions.iter().map(|axis| axis.size))
                 .constants(dimensions.iter().map(|axis| axis.distribution))?
-                .constants(dimensions.iter().map(|axis| axis.block.map_or(abi::DISTRIBUTE_DFLT_DARG, |n| n as c_int)))?
+                .constants(
+                    dimensions
+                        .iter()
+                        .map(|axis| axis.block.map_or(abi::DISTRIBUTE_DFLT_DARG, |n| n as c_int)),
+                )?
                 .integers(dimensions.iter().map(|axis| axis.processes))
                 .constants([*order])?
                 .end([of], abi::COMBINER_DARRAY),
-            Constructor::Resized { lb, extent, of } => self.addresses([*lb, *extent]).end([of], abi::COMBINER_RESIZED),
+            Constructor::Resized { lb, extent, of } => {
+                self.addresses([*lb, *extent]).end([of], abi::COMBINER_RESIZED)
+            }
             Constructor::F90Real { precision, range } => {
                 self.integers([precision, range].map(undefined_or)).end([], abi::COMBINER_F90_REAL)
             }
@@ -114,11 +127,24 @@ impl<'a> Contents<'a> {
     }
 
     /// Stores all but the large counts, if there is room for everything.
-    fn store(&self, room: [usize; 4], integers: OutArray<i64>, addresses: OutArray<i64>, datatypes: OutArray<Datatype>) -> Result<()> {
+    fn store(
+        &self,
+        room: [usize; 4],
+        integers: OutArray<i64>,
+        addresses: OutArray<i64>,
+        datatypes: OutArray<Datatype>,
+    ) -> Result<()> {
         ensure!(self.combiner != abi::COMBINER_NAMED, Type, "a named datatype has no contents");
-        let needed: [usize; 4] = [self.integers.len(), self.addresses.len(), self.large_counts.len(), self.datatypes.len()];
-        for ((needed, room), what) in needed.into_iter().zip(room).zip(["integers", "addresses", "large_counts", "datatypes"]) {
-            ensure!(needed <= room, Arg, "argument max_{what} ({room}) is below the {needed} that the datatype has");
+        let needed: [usize; 4] =
+            [self.integers.len(), self.addresses.len(), self.large_counts.len(), self.datatypes.len()];
+        for ((needed, room), what) in
+            needed.into_iter().zip(room).zip(["integers", "addresses", "large_counts", "datatypes"])
+        {
+            ensure!(
+                needed <= room,
+                Arg,
+                "argument max_{what} ({room}) is below the {needed} that the datatype has"
+            );
         }
         integers.write(self.integers.iter().copied())?;
         addresses.write(self.addresses.iter().copied())?;
@@ -150,7 +176,12 @@ pub fn type_get_contents(
     addresses: OutArray<i64>,
     datatypes: OutArray<Datatype>,
 ) -> Result<()> {
-    Contents::of_small(datatype)?.store([max_integers, max_addresses, 0, max_datatypes], integers, addresses, datatypes)
+    Contents::of_small(datatype)?.store(
+        [max_integers, max_addresses, 0, max_datatypes],
+        integers,
+        addresses,
+        datatypes,
+    )
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are the standard's")]
@@ -166,6 +197,11 @@ pub fn type_get_contents_c(
     datatypes: OutArray<Datatype>,
 ) -> Result<()> {
     let contents: Contents<'_> = Contents::of(datatype)?;
-    contents.store([max_integers, max_addresses, max_large_counts, max_datatypes], integers, addresses, datatypes)?;
+    contents.store(
+        [max_integers, max_addresses, max_large_counts, max_datatypes],
+        integers,
+        addresses,
+        datatypes,
+    )?;
     large_counts.write(contents.large_counts)
 }

@@ -82,7 +82,8 @@ pub fn type_ub(datatype: &Datatype) -> Result<isize> {
 }
 
 pub fn type_get_name(datatype: Ref<Datatype>) -> Result<(String, usize)> {
-    let name: String = datatype.name().unwrap_or_else(|| datatype.predefined().map_or("", Predefined::name).to_owned());
+    let name: String =
+        datatype.name().unwrap_or_else(|| datatype.predefined().map_or("", Predefined::name).to_owned());
     let length: usize = name.len().min(abi::MAX_OBJECT_NAME as usize - 1);
     Ok((name, length))
 }

@@ -8,14 +8,22 @@ pub struct External32;
 impl Decode<Text> for External32 {
     fn decode(name: Argument<Text>) -> Checked<Self> {
         let is_known: bool = name.decode::<&CStr>()?.to_bytes().eq_ignore_ascii_case(b"external32");
-        is_known.then_some(Self).ok_or(Bad::new(name.name, Class::UnsupportedDatarep, "is not \"external32\""))
+        is_known.then_some(Self).ok_or(Bad::new(
+            name.name,
+            Class::UnsupportedDatarep,
+            "is not \"external32\"",
+        ))
     }
 }
 
 /// The next `len` bytes of a packed buffer. The position moves past them.
 fn advance(packed: Address, size: usize, position: &InOut<usize>, len: usize) -> Result<Buffer> {
     let start: usize = position.get()?;
-    ensure!(start + len <= size, Truncate, "{len} bytes at position {start} reach past the packed buffer of {size}");
+    ensure!(
+        start + len <= size,
+        Truncate,
+        "{len} bytes at position {start} reach past the packed buffer of {size}"
+    );
     ensure!(len == 0 || packed.bits() != 0, Buffer, "the packed buffer is a null pointer");
     position.set(start + len)?;
     packed.offset(start.cast_signed()).buffer(len, &Datatype::BYTE)
@@ -35,7 +43,13 @@ pub fn pack_size(count: usize, datatype: &Datatype, _: &Comm) -> Result<Option<u
     Ok(datatype.packed_size(count).ok())
 }
 
-pub fn pack_external(_: External32, data: Typed, packed: Address, size: usize, position: InOut<usize>) -> Result<()> {
+pub fn pack_external(
+    _: External32,
+    data: Typed,
+    packed: Address,
+    size: usize,
+    position: InOut<usize>,
+) -> Result<()> {
     let room: Buffer = advance(packed, size, &position, data.count * data.datatype.external32_size())?;
     let mut external: Vec<u8> = vec![0; room.len()];
     data.datatype.pack_external32(&data.buffer(), &mut external);
@@ -43,7 +57,13 @@ pub fn pack_external(_: External32, data: Typed, packed: Address, size: usize, p
     Ok(())
 }
 
-pub fn unpack_external(_: External32, packed: Address, size: usize, position: InOut<usize>, data: Typed) -> Result<()> {
+pub fn unpack_external(
+    _: External32,
+    packed: Address,
+    size: usize,
+    position: InOut<usize>,
+    data: Typed,
+) -> Result<()> {
     let external: Buffer = advance(packed, size, &position, data.count * data.datatype.external32_size())?;
     data.datatype.unpack_external32(&external.to_vec(), &data.buffer());
     Ok(())
