@@ -12,7 +12,7 @@ pub use obelia_proxy::description::{
 pub use spawn::SpawnCommand;
 
 /// One world of ranks, from the command line or from `MPI_Comm_spawn`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
     /// The programs. A section's index is its `appnum`.
     pub sections: Vec<Section>,

@@ -34,9 +34,7 @@ impl FromStr for MapBy {
         for field in text.split(':') {
             let (key, value) = field.split_once('=').unwrap_or((field, ""));
             match key.to_ascii_lowercase().as_str() {
-                "pe" => {
-                    map.cores_per_rank = Some(format!("core:{value}").parse::<Span>().context("PE")?.count)
-                }
+                "pe" => map.cores_per_rank = Some(format!("core:{value}").parse::<Span>()?.count),
                 "pe-list" => map.cores = Some(value.parse()?),
                 "file" => map.rank_file = Some(value.into()),
                 "hwtcpus" => map.count_threads = true,
