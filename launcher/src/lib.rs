@@ -3,6 +3,7 @@
 pub mod dry_run;
 mod hosts;
 mod info;
+pub mod job;
 pub mod options;
 mod placement;
 pub mod plan;

@@ -25,13 +25,14 @@ macro_rules! settings {
     };
 }
 
+pub mod launch;
 pub mod messages;
 pub mod network;
 pub mod startup;
 
 /// Describes every setting, area by area.
 pub fn all() -> impl Iterator<Item = &'static About> {
-    [messages::ALL, network::ALL, startup::ALL].into_iter().flatten()
+    [launch::ALL, messages::ALL, network::ALL, startup::ALL].into_iter().flatten()
 }
 
 /// What users are told about a setting.

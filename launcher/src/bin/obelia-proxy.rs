@@ -1,0 +1,69 @@
+//! The process that `mpiexec` starts on every other host of a job.
+
+use std::{env, fs, io, path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+use obelia_proxy::{
+    control::{Link, Status, handshake::Secret},
+    daemon,
+    remote::{SECRET_VARIABLE, caller},
+};
+
+/// Runs one node's share of a job. It is started by mpiexec, and talks to it over stdin and stdout unless it
+/// is told where to call.
+#[derive(Parser)]
+#[command(name = "obelia-proxy", version)]
+struct Arguments {
+    /// The names or addresses of the host to connect back to
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', requires = "port")]
+    call: Vec<String>,
+    /// Its port
+    #[arg(long, requires = "call")]
+    port: Option<u16>,
+    /// How often to try
+    #[arg(long, default_value_t = 1)]
+    attempts: u32,
+    /// The file that holds the secret, if the environment does not
+    #[arg(long, value_name = "FILE")]
+    secret_file: Option<PathBuf>,
+    /// This node's name in the job
+    #[arg(long, default_value = "")]
+    name: String,
+    /// The variable that holds that name
+    #[arg(long, value_name = "VARIABLE")]
+    name_from: Option<String>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    match daemon::run_remote(|| arguments.connect()) {
+        Ok(Status::Exited(code)) => code.into(),
+        Ok(killed) => {
+            eprintln!("obelia-proxy {killed}");
+            killed.code().into()
+        }
+        Err(error) => {
+            eprintln!("obelia-proxy: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Arguments {
+    fn connect(&self) -> io::Result<Link> {
+        let Some(port) = self.port else { return daemon::link_over_stdio() };
+        let secret = match &self.secret_file {
+            Some(path) => fs::read_to_string(path)
+                .map_err(|error| io::Error::other(format!("cannot read {}: {error}", path.display())))?,
+            None => variable(SECRET_VARIABLE)?,
+        };
+        let secret =
+            Secret::from_hex(&secret).ok_or_else(|| io::Error::other("the job's secret is garbled"))?;
+        let name = self.name_from.as_deref().map_or_else(|| Ok(self.name.clone()), variable)?;
+        Link::over(caller::call(&self.call, port, self.attempts, &secret, &name)?)
+    }
+}
+
+fn variable(name: &str) -> io::Result<String> {
+    env::var(name).map_err(|_| io::Error::other(format!("the launcher did not pass on {name}")))
+}

@@ -1,0 +1,105 @@
+//! Finds and ends whatever a job has left running. A subreaper inherits every orphan below it, so killing
+//! its children until it has none ends all its descendants, whichever group or session they moved to.
+#![allow(unsafe_code)]
+
+use std::{fs, thread, time::Duration};
+
+use nix::{
+    errno::Errno,
+    sys::{
+        signal::{Signal, kill},
+        wait::{Id, WaitPidFlag, waitid},
+    },
+    unistd::{Pid, getpid},
+};
+
+use crate::control::Status;
+
+/// A child that has ended.
+pub struct Reaped {
+    /// Which.
+    pub pid: Pid,
+    /// How.
+    pub status: Status,
+    /// Its processor time.
+    pub cpu: Duration,
+    /// Its largest resident set.
+    pub peak_kib: u64,
+}
+
+/// Collects a child that has ended, if there is one.
+pub fn reap() -> Option<Reaped> {
+    wait4(-1, libc::WNOHANG)
+}
+
+/// Waits for the child `pid` to end.
+pub fn wait_for(pid: Pid) -> Option<Status> {
+    wait4(pid.as_raw(), 0).map(|child| child.status)
+}
+
+fn wait4(pid: libc::pid_t, options: libc::c_int) -> Option<Reaped> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are to locals of the right types.
+    let pid = unsafe { libc::wait4(pid, &mut status, options, &mut usage) };
+    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    (pid > 0).then(|| Reaped {
+        pid: Pid::from_raw(pid),
+        status: match libc::WIFSIGNALED(status) {
+            true => Status::Killed(libc::WTERMSIG(status)),
+            false => Status::Exited(libc::WEXITSTATUS(status) as u8),
+        },
+        cpu: time(usage.ru_utime) + time(usage.ru_stime),
+        peak_kib: usage.ru_maxrss as u64,
+    })
+}
+
+/// Whether this process has any child, running or not.
+pub fn any() -> bool {
+    waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT) != Err(Errno::ECHILD)
+}
+
+/// The children of this process. Their ids stay theirs until it reaps them.
+pub fn children() -> Vec<Pid> {
+    let entries = any().then(|| fs::read_dir("/proc")).into_iter().flatten().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
+    let own = getpid();
+    pids.filter(|&pid| state_and_parent(pid).is_some_and(|(_, parent)| parent == own)).collect()
+}
+
+/// The letter that `ps` shows for a process, and its parent.
+pub(crate) fn state_and_parent(pid: Pid) -> Option<(char, Pid)> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before these fields may hold any bytes.
+    let mut fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
+    Some((fields.next()?.parse().ok()?, Pid::from_raw(fields.next()?.parse().ok()?)))
+}
+
+/// Whether a process has a handler for `signal`.
+pub(crate) fn catches(pid: Pid, signal: Signal) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let mask = |line: &str| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok();
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(mask)
+        .is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
+}
+
+/// Kills every child but the `spared`, and returns how many there were.
+pub fn kill_children(spared: &[Pid]) -> usize {
+    let doomed = children().into_iter().filter(|pid| !spared.contains(pid));
+    doomed.filter(|&pid| kill(pid, Signal::SIGKILL).is_ok()).count()
+}
+
+/// Kills and reaps every descendant but the `spared` children and theirs. A process that is stuck in the
+/// kernel is given up after a few seconds.
+pub fn sweep(spared: &[Pid]) {
+    for _ in 0..500 {
+        if kill_children(spared) == 0 {
+            return;
+        }
+        thread::sleep(Duration::from_millis(10));
+        while reap().is_some() {}
+    }
+}

@@ -1,0 +1,12 @@
+//! How `mpiexec` starts, watches and ends a job.
+
+settings! {
+    /// The seconds within which a host that is dead, cut off or silent at login ends the job.
+    LOST_SECONDS: u16 = "30";
+
+    /// The seconds that ranks have to end by themselves after a signal or a failure, before they are killed.
+    GRACE_SECONDS: u16 = "3";
+
+    /// How many proxies each proxy starts. With 0 it is 32, or 256 where one srun starts them all.
+    FAN_OUT: usize = "0";
+}
