@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, str::FromStr};
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Error, Result, bail};
 use obelia_proxy::binding::{Bind, GPU_LISTS, Gpus, Numbers, Object, Request, Span};
 
 use super::{table, values};
