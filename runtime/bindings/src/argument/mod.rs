@@ -34,6 +34,12 @@ pub trait Encode<Raw> {
     fn is_given(&self) -> bool {
         true
     }
+
+    /// How the call ends once the value is stored.
+    #[inline]
+    fn verdict(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What the caller passed for a parameter.
@@ -148,5 +154,20 @@ impl<Raw, T: Encode<Raw>> Encode<Raw> for IfAny<T> {
     #[inline]
     fn is_given(&self) -> bool {
         self.0.is_some()
+    }
+}
+
+/// A call's last result, which the caller gets even if the call fails, as the index of a failed request.
+pub struct Despite<T>(pub T, pub Result<()>);
+
+impl<Raw, T: Encode<Raw>> Encode<Raw> for Despite<T> {
+    #[inline]
+    fn encode(self) -> Result<Raw> {
+        self.0.encode()
+    }
+
+    #[inline]
+    fn verdict(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.1, Ok(()))
     }
 }

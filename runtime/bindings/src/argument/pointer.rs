@@ -95,12 +95,13 @@ impl<Raw> Decode<Pointer<Raw>> for Output<Raw> {
 impl<Raw> Output<Raw> {
     /// Gives the result to the caller.
     #[inline]
-    pub fn store(self, result: impl Encode<Raw>) -> Result<()> {
+    pub fn store(self, mut result: impl Encode<Raw>) -> Result<()> {
+        let verdict: Result<()> = result.verdict();
         if result.is_given() {
             let raw: Raw = result.encode()?;
             // SAFETY: it came from a `Pointer` that is present.
             unsafe { self.0.write(raw) };
         }
-        Ok(())
+        verdict
     }
 }
