@@ -12,6 +12,7 @@ pub mod request;
 mod session;
 mod status;
 pub mod topology;
+pub mod window;
 mod world;
 
 pub use comm::Comm;

@@ -7,7 +7,7 @@ use std::{
 
 use obelia_network::Event;
 
-use crate::{Failure, Runtime, engine::Engine, links::Links};
+use crate::{Failure, Outcome, Runtime, Status, engine::Engine, links::Links, remote::RemoteOperations};
 
 /// For this many passes after it was used, even a quick pass polls the network.
 const NETWORK_WARM_PASSES: u32 = 1000;
@@ -25,6 +25,7 @@ pub(crate) enum Effort {
 pub(crate) struct Channel {
     pub engine: Engine<Links>,
     pub links: Links,
+    pub remote: RemoteOperations,
     /// Bytes sent since the last pass. A rank that only sends must still hear that it is throttled.
     pub unheard_bytes: usize,
     network_warmth: u32,
@@ -33,7 +34,14 @@ pub(crate) struct Channel {
 
 impl Channel {
     pub fn new(engine: Engine<Links>, links: Links) -> Self {
-        Self { engine, links, unheard_bytes: 0, network_warmth: 0, stalled_since: None }
+        Self {
+            engine,
+            links,
+            remote: RemoteOperations::default(),
+            unheard_bytes: 0,
+            network_warmth: 0,
+            stalled_since: None,
+        }
     }
 
     /// Takes in what has come and sends what is queued. Tells whether anything happened.
@@ -79,14 +87,21 @@ impl Channel {
 
     #[inline(never)]
     fn poll_network(&mut self, effort: Effort) -> bool {
-        let Self { engine, links, network_warmth, .. } = self;
+        let Self { engine, links, remote, network_warmth, .. } = self;
         *network_warmth =
             if links.used_network { NETWORK_WARM_PASSES } else { network_warmth.saturating_sub(1) };
         let is_due = effort == Effort::Thorough || *network_warmth > 0 || !links.node.has_neighbours();
         let Some(network) = links.network.as_mut().filter(|_| is_due) else { return false };
         links.used_network = network.poll(&mut |event| match event {
             Event::Frame { peer, head, body } => _ = engine.on_frame(peer, head, body),
-            Event::Done { token, result } => engine.on_read(token, result.is_ok()),
+            Event::Done { token, result } => match remote.take(token) {
+                Some(completer) => {
+                    let outcome =
+                        result.map_or_else(|error| Outcome::Failed(Failure::new(error)), |()| Outcome::Done);
+                    engine.slots.complete(completer, Status { outcome, ..Status::DONE });
+                }
+                None => engine.on_read(token, result.is_ok()),
+            },
             Event::Lost { peer, error } => engine.lose(peer, Failure::new(error)),
         });
         links.used_network

@@ -17,3 +17,4 @@ pub(crate) mod request;
 pub(crate) mod send_buffer;
 pub(crate) mod session;
 pub(crate) mod topology;
+pub(crate) mod window;
