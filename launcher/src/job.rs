@@ -3,6 +3,7 @@
 
 mod census;
 mod input;
+mod meetings;
 mod questions;
 mod report;
 mod supervisor;

@@ -25,15 +25,6 @@ pub enum Invocation {
     Run(Plan),
     /// Only describe it.
     DryRun(Plan),
-    /// Serve a program that was started without `mpiexec` and now wants one.
-    Adopt {
-        /// Where on loopback it waits for us.
-        port: u16,
-        /// Its process.
-        pid: u32,
-        /// One local rank, with no command.
-        plan: Plan,
-    },
     /// Write this to stdout.
     Print(String),
 }
@@ -79,16 +70,15 @@ pub fn command() -> Command {
         .term_width(110)
 }
 
+/// The job of a program that was started without `mpiexec` and now wants one. Its one rank stands in for it.
 fn adopt(arguments: &[OsString], surroundings: &Surroundings) -> Result<Invocation> {
-    let [port, _interface, _key, pid] = arguments else {
+    let [address, _interface, _key, pid] = arguments else {
         bail!("-pmi_args must be followed by PORT INTERFACE KEY PID")
     };
-    let port = port.to_string_lossy().parse().context("-pmi_args: the port")?;
-    let pid = pid.to_string_lossy().parse().context("-pmi_args: the process")?;
     let here =
-        ["-rmk", "user", "-launcher", "fork", "-hosts", &surroundings.host_name, "-n", "1", "singleton"];
-    let mut plan =
-        resolve::plan(&layers::read(here.into_iter().map(OsString::from), surroundings)?, surroundings)?;
-    plan.sections[0].command.clear();
-    Ok(Invocation::Adopt { port, pid, plan })
+        ["-rmk", "user", "-launcher", "fork", "-hosts", &surroundings.host_name, "-stdin", "none", "-n", "1"];
+    let proxy = std::env::current_exe().context("cannot find my own path")?.with_file_name("obelia-proxy");
+    let stand_in = [proxy.into(), "--stand-in".into(), address.clone(), "--pid".into(), pid.clone()];
+    let words = here.into_iter().map(OsString::from).chain(stand_in);
+    Ok(Invocation::Run(resolve::plan(&layers::read(words, surroundings)?, surroundings)?))
 }

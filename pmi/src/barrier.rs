@@ -64,7 +64,7 @@ impl Barrier {
             "NODE" => Members::Node,
             list => Members::of(list.split(',').map(|rank| rank.parse().ok()).collect::<Option<_>>()?),
         };
-        Some(Self { members, tag: tag.parse().ok()? })
+        Some(Self { members, tag: tag.parse::<i32>().ok()?.try_into().ok()? })
     }
 }
 

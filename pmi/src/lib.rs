@@ -19,9 +19,9 @@ pub mod wire;
 pub use barrier::{Barrier, Members};
 pub use client::{Client, ClientError, Identity, Link, MuteLauncher};
 pub use name_server::NameServer;
-pub use names::NameService;
+pub use names::{NameService, Names};
 pub use node_map::{BadNodeMap, NodeMap};
-pub use query::{Answer, Pair, Program, Query, Spawn};
+pub use query::{Answer, Meeting, Pair, Process, Program, Query, Spawn};
 pub use server::{Event, Job, LocalRank, ProtocolError, Server, Ticket};
 
 /// The key whose value is the job's [`NodeMap`].

@@ -7,36 +7,38 @@ use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use crate::{Answer, limits};
+use crate::{Answer, Names, limits};
 
 const DEFAULT_PORT: u16 = 6392;
 
 /// The launcher attends to nothing else meanwhile, so this is well short of the time that loses a node.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// The name server at `host` or `host:port`. Its methods are those of [`NameService`](crate::NameService).
+/// The name server at `host` or `host:port`.
 #[derive(Debug)]
 pub struct NameServer(pub String);
 
-impl NameServer {
-    /// Answers [`Query::Publish`](crate::Query::Publish).
-    pub fn publish(&self, service: &str, port: &str) -> Answer {
+impl Names for NameServer {
+    fn publish(&mut self, service: &str, port: &str) -> Answer {
         self.ask(&["PUBLISH", service, port], |reply| match reply {
             "SUCCESS" => Answer::Done,
             _ => Answer::Failed(format!("'{service}' is already published")),
         })
     }
 
-    /// Answers [`Query::Lookup`](crate::Query::Lookup).
-    pub fn lookup(&self, service: &str) -> Answer {
+    fn lookup(&self, service: &str) -> Answer {
         self.ask(&["LOOKUP", service], |port| Some(port).filter(|port| !port.is_empty()).into())
     }
 
-    /// Answers [`Query::Unpublish`](crate::Query::Unpublish).
-    pub fn unpublish(&self, service: &str) -> Answer {
-        self.ask(&["UNPUBLISH", service], |reply| if reply == "SUCCESS" { Answer::Done } else { Answer::Missing })
+    fn unpublish(&mut self, service: &str) -> Answer {
+        self.ask(
+            &["UNPUBLISH", service],
+            |reply| if reply == "SUCCESS" { Answer::Done } else { Answer::Missing },
+        )
     }
+}
 
+impl NameServer {
     fn ask(&self, words: &[&str], interpret: impl FnOnce(&str) -> Answer) -> Answer {
         match self.exchange(words) {
             Ok(reply) => interpret(reply.trim_end_matches('\0')),
@@ -60,9 +62,15 @@ impl NameServer {
     }
 
     fn connect(&self) -> io::Result<TcpStream> {
-        let addresses = self.0.to_socket_addrs().or_else(|_| (self.0.as_str(), DEFAULT_PORT).to_socket_addrs())?;
-        addresses.fold(Err(io::ErrorKind::NotFound.into()), |connected, address| {
-            connected.or_else(|_: io::Error| TcpStream::connect_timeout(&address, PATIENCE))
-        })
+        let addresses =
+            self.0.to_socket_addrs().or_else(|_| (self.0.as_str(), DEFAULT_PORT).to_socket_addrs())?;
+        let mut failure = io::Error::from(io::ErrorKind::NotFound);
+        for address in addresses {
+            match TcpStream::connect_timeout(&address, PATIENCE) {
+                Ok(stream) => return Ok(stream),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
     }
 }

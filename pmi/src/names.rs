@@ -17,6 +17,16 @@ use crate::{Answer, fingerprint, limits};
 const FOLDER_PREFIX: &str = "names-";
 const LOCK_FILE: &str = "lock";
 
+/// Somewhere to keep published names.
+pub trait Names {
+    /// Answers [`Query::Publish`](crate::Query::Publish).
+    fn publish(&mut self, service: &str, port: &str) -> Answer;
+    /// Answers [`Query::Lookup`](crate::Query::Lookup).
+    fn lookup(&self, service: &str) -> Answer;
+    /// Answers [`Query::Unpublish`](crate::Query::Unpublish).
+    fn unpublish(&mut self, service: &str) -> Answer;
+}
+
 /// The names published by the jobs of one launcher, and a view of those of the user's other launchers.
 #[derive(Debug)]
 pub struct NameService {
@@ -32,8 +42,21 @@ impl NameService {
         Self { ports: HashMap::new(), directory, mirror: None }
     }
 
-    /// Answers [`Query::Publish`](crate::Query::Publish).
-    pub fn publish(&mut self, service: &str, port: &str) -> Answer {
+    fn mirror_name(&mut self, service: &str, port: &str) -> io::Result<()> {
+        let Some(directory) = &self.directory else { return Ok(()) };
+        let mirror = match &mut self.mirror {
+            Some(mirror) => mirror,
+            vacant => vacant.insert(Mirror::create(directory)?),
+        };
+        // Renamed into place, so that no reader sees half of it.
+        let draft = mirror.folder.join("draft");
+        fs::write(&draft, format!("{service}\0{port}"))?;
+        fs::rename(draft, entry_path(&mirror.folder, service))
+    }
+}
+
+impl Names for NameService {
+    fn publish(&mut self, service: &str, port: &str) -> Answer {
         if self.ports.contains_key(service) {
             return Answer::Failed(format!("'{service}' is already published"));
         }
@@ -49,30 +72,17 @@ impl NameService {
         Answer::Done
     }
 
-    /// Answers [`Query::Lookup`](crate::Query::Lookup). Our own jobs come first, then the newest other.
-    pub fn lookup(&self, service: &str) -> Answer {
+    /// Our own jobs come first, then the newest other.
+    fn lookup(&self, service: &str) -> Answer {
         let elsewhere = || newest_port(self.directory.as_ref()?, service);
         self.ports.get(service).cloned().or_else(elsewhere).map_or(Answer::Missing, Answer::Value)
     }
 
-    /// Answers [`Query::Unpublish`](crate::Query::Unpublish).
-    pub fn unpublish(&mut self, service: &str) -> Answer {
+    fn unpublish(&mut self, service: &str) -> Answer {
         if let Some(mirror) = &self.mirror {
             let _ = fs::remove_file(entry_path(&mirror.folder, service));
         }
         self.ports.remove(service).map_or(Answer::Missing, |_| Answer::Done)
-    }
-
-    fn mirror_name(&mut self, service: &str, port: &str) -> io::Result<()> {
-        let Some(directory) = &self.directory else { return Ok(()) };
-        let mirror = match &mut self.mirror {
-            Some(mirror) => mirror,
-            vacant => vacant.insert(Mirror::create(directory)?),
-        };
-        // Renamed into place, so that no reader sees half of it.
-        let draft = mirror.folder.join("draft");
-        fs::write(&draft, format!("{service}\0{port}"))?;
-        fs::rename(draft, entry_path(&mirror.folder, service))
     }
 }
 

@@ -29,6 +29,45 @@ pub enum Query {
         /// The key.
         key: String,
     },
+    /// For PMIx: leave a value for one reader. Answer [`Answer::Done`].
+    Offer {
+        /// Its name.
+        key: String,
+        /// The value.
+        value: String,
+    },
+    /// For PMIx: answer with the value of this name as soon as it has been offered or published.
+    Await(String),
+    /// For PMIx: this node's members have arrived. Answer [`Answer::Met`] when those of all nodes have.
+    Meet {
+        /// Where.
+        meeting: Meeting,
+        /// What they bring.
+        data: String,
+    },
+}
+
+/// A rank of some job, or all of its ranks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Process {
+    /// The job's name.
+    pub job: String,
+    /// The rank, or [`Process::EVERY_RANK`].
+    pub rank: u32,
+}
+
+impl Process {
+    /// Stands for the whole job. The number is PMIx's.
+    pub const EVERY_RANK: u32 = u32::MAX - 1;
+}
+
+/// An operation among ranks of any jobs that ends when all have called it. This names it on every node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Meeting {
+    /// What it is for, such as `connect`.
+    pub name: String,
+    /// Who takes part, ascending.
+    pub members: Vec<Process>,
 }
 
 /// The outcome of a [`Query`].
@@ -38,6 +77,13 @@ pub enum Answer {
     Done,
     /// The value, port or job name.
     Value(String),
+    /// A meeting has ended.
+    Met {
+        /// What all nodes brought, joined in any order.
+        data: String,
+        /// A number that no other meeting of the launcher has had.
+        serial: u64,
+    },
     /// There is no such key or name.
     Missing,
     /// It failed for this reason.

@@ -1,6 +1,6 @@
 //! The name service, within one launcher and between two.
 
-use obelia_pmi::{Answer, NameService};
+use obelia_pmi::{Answer, NameService, Names};
 
 fn port(text: &str) -> Answer {
     Answer::Value(text.to_owned())

@@ -133,7 +133,7 @@ impl Daemon {
             Source::Listener | Source::Caller | Source::Child | Source::Command => {
                 self.branches.wake(source, index, self.poll.registry());
             }
-            _ => self.ranks.wake(source, index),
+            _ => self.ranks.wake(source, index, self.poll.registry()),
         }
     }
 

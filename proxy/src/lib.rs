@@ -12,4 +12,5 @@ mod printer;
 pub mod process;
 pub mod remote;
 mod source;
+pub mod stand_in;
 pub mod tree;

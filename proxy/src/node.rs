@@ -1,10 +1,13 @@
 //! The proxy's own node: starts its ranks, and carries their output, input and PMI traffic.
 
+mod access;
 mod connection;
 mod crew;
 mod input;
 mod inspect;
 mod outlet;
+mod pmix;
+mod port;
 mod program;
 mod rank;
 
@@ -20,8 +23,10 @@ use nix::unistd::Pid;
 use obelia_pmi::Answer;
 use obelia_segment::handover;
 
+use self::access::Access;
 pub use self::crew::{Crew, Duty};
 use self::input::Input;
+use self::pmix::Pmix;
 use self::program::Program;
 pub(crate) use self::rank::Harness;
 use self::rank::{Rank, Recruit};
@@ -61,6 +66,7 @@ pub(crate) struct Ranks {
     started: Vec<Rank>,
     running: HashMap<Pid, usize>,
     input: Input,
+    access: Access,
     /// The outlets that may have something to read, in the order of their turns.
     readable: VecDeque<OutletId>,
     /// When outlets show the open lines that they hold.
@@ -83,6 +89,7 @@ impl Ranks {
             started: Vec::new(),
             running: HashMap::new(),
             input: Input::default(),
+            access: Access::default(),
             readable: VecDeque::new(),
             due: BTreeSet::new(),
             asking: Vec::new(),
@@ -121,9 +128,10 @@ impl Ranks {
             Down::Letter(_, Letter::Fetch { asker, world, ticket, key }) => {
                 self.with_crew(world, registry, |crew| crew.fetch(asker, ticket, &key));
             }
-            Down::Letter(_, Letter::Answer(world, ticket, answer)) => {
+            Down::Letter(_, Letter::Answer(world, ticket, answer)) if !Pmix::issued(ticket) => {
                 self.with_crew(world, registry, |crew| crew.answer(ticket, answer));
             }
+            Down::Letter(_, letter) => self.hear_for_pmix(letter, registry),
             Down::Input(_, piece) => self.input.offer(&piece),
             Down::Signal { number, from_terminal } => self.signal(number, from_terminal),
             Down::Inspect { stacks } => self.inspect(stacks),
@@ -139,11 +147,17 @@ impl Ranks {
     }
 
     /// Notes that one of the node's descriptors has turned ready.
-    pub fn wake(&mut self, source: Source, index: usize) {
+    pub fn wake(&mut self, source: Source, index: usize, registry: &Registry) {
         match source {
             Source::Segment => {
                 let berth = self.berths.get(&(index as WorldId));
                 berth.iter().flat_map(|berth| &berth.segment).for_each(handover::Host::serve);
+            }
+            Source::PmiPort => self.access.port.iter_mut().for_each(|port| port.accept(registry)),
+            Source::PmiCaller => self.take_caller(index, registry),
+            Source::Pmix => {
+                self.access.pmix.iter_mut().for_each(Pmix::wake);
+                self.serve_pmix(registry);
             }
             _ if index >= self.started.len() => {}
             Source::Stdin => self.input.resume(index),
@@ -180,6 +194,7 @@ impl Ranks {
     pub fn reaped(&mut self, child: &Reaped, registry: &Registry) {
         let Some(index) = self.running.remove(&child.pid) else { return };
         self.serve(index, registry);
+        self.serve_pmix(registry);
         self.input.remove(index);
         let rank = &mut self.started[index];
         (rank.pid, rank.connection) = (None, None);
@@ -241,7 +256,9 @@ impl Ranks {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => place.insert(Program::new(&berth.crew.world().sections[section])?),
             };
-            Rank::start(recruit, index, berth.crew.world(), program, harness)
+            let variables =
+                self.access.admit((recruit, index), &self.node, berth.crew.world(), program, harness)?;
+            Rank::start(recruit, index, berth.crew.world(), program, variables, harness)
         };
         match (!berth.crew.is_ending()).then(&mut attempt) {
             Some(Ok((started, stdin))) => {
@@ -308,6 +325,9 @@ impl Ranks {
                     let index = berth.indices.get(&rank).copied();
                     let last_lines = index.map(|index| self.last_lines(index)).unwrap_or_default();
                     self.outbox.push_back(Up::Failed(Failure::Rank { world, rank, fault, last_lines }));
+                }
+                Duty::EndExchange(text) => {
+                    self.access.pmix.iter_mut().for_each(|pmix| pmix.exchanged(world, &text))
                 }
                 Duty::NameSegment(ticket) => {
                     let name = berth.segment_name(registry);

@@ -25,6 +25,12 @@ pub enum Source {
     Stdout,
     Stderr,
     Pmi,
+    /// The listener of `-pmi-port`.
+    PmiPort,
+    /// A connection to it that has yet to name its rank.
+    PmiCaller,
+    /// The alarm that libpmix's thread rings.
+    Pmix,
     /// The socket that hands out a world's shared memory.
     Segment,
 }
@@ -43,6 +49,9 @@ impl Source {
         Self::Stdout,
         Self::Stderr,
         Self::Pmi,
+        Self::PmiPort,
+        Self::PmiCaller,
+        Self::Pmix,
         Self::Segment,
     ];
 

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use obelia_launcher::{
     dry_run, job,
     options::{self, Invocation, UsageError},
@@ -24,7 +24,6 @@ fn main() -> ExitCode {
 fn run() -> Result<u8> {
     let text = match options::interpret(env::args_os())? {
         Invocation::Run(plan) => return job::run(plan),
-        Invocation::Adopt { .. } => bail!("a program that was started without mpiexec cannot be adopted"),
         Invocation::DryRun(plan) => dry_run::describe(&plan)? + &job::describe_start(plan)?,
         Invocation::Print(text) => text,
     };

@@ -3,10 +3,12 @@
 use std::{env, fs, io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
+use nix::unistd::Pid;
 use obelia_proxy::{
     control::{Link, Status, handshake::Secret},
     daemon,
     remote::{SECRET_VARIABLE, caller},
+    stand_in,
 };
 
 /// Runs one node's share of a job. It is started by mpiexec, and talks to it over stdin and stdout unless it
@@ -32,11 +34,23 @@ struct Arguments {
     /// The variable that holds that name
     #[arg(long, value_name = "VARIABLE")]
     name_from: Option<String>,
+    /// Run as a rank, in place of a singleton that waits at this port or socket
+    #[arg(long, value_name = "ADDRESS", requires = "pid")]
+    stand_in: Option<String>,
+    /// The singleton's process
+    #[arg(long, requires = "stand_in", value_parser = clap::value_parser!(i32).range(1..))]
+    pid: Option<i32>,
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    match daemon::run_remote(|| arguments.connect()) {
+    let outcome = match arguments.stand_in.as_ref().zip(arguments.pid) {
+        Some((address, pid)) => {
+            stand_in::run(address, Pid::from_raw(pid)).map(|()| Status::SUCCESS).map_err(io::Error::other)
+        }
+        None => daemon::run_remote(|| arguments.connect()),
+    };
+    match outcome {
         Ok(Status::Exited(code)) => code.into(),
         Ok(killed) => {
             eprintln!("obelia-proxy {killed}");

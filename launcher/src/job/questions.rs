@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use obelia_pmi::{Answer, NameService, Program, Query, Spawn, Ticket};
+use obelia_pmi::{Answer, NameServer, NameService, Names, Program, Query, Spawn, Ticket};
 use obelia_proxy::control::{Down, Letter, NodeId, WorldId};
 
 use super::census::Census;
+use super::meetings::Meetings;
 use crate::plan::{Plan, SpawnCommand};
 
 /// Where an answer goes.
@@ -18,7 +19,7 @@ pub struct Asker {
 }
 
 impl Asker {
-    fn reply(self, answer: Answer) -> Down {
+    pub fn reply(self, answer: Answer) -> Down {
         Down::Letter(self.node, Letter::Answer(self.world, self.ticket, answer))
     }
 }
@@ -26,7 +27,8 @@ impl Asker {
 #[derive(Default)]
 pub struct Questions {
     /// Made by the first question about a name.
-    names: Option<NameService>,
+    names: Option<Box<dyn Names>>,
+    meetings: Meetings,
     /// Who waits for each world that is starting.
     spawners: HashMap<WorldId, Asker>,
 }
@@ -34,10 +36,26 @@ pub struct Questions {
 impl Questions {
     /// The orders that answer `query`, or that start the world which it asks for.
     pub fn ask(&mut self, asker: Asker, query: Query, census: &mut Census) -> Vec<Down> {
+        let mut others = Vec::new();
         let answer = match query {
-            Query::Publish { service, port } => self.names().publish(&service, &port),
-            Query::Lookup(service) => self.names().lookup(&service),
-            Query::Unpublish(service) => self.names().unpublish(&service),
+            Query::Publish { service, port } => {
+                others = self.meetings.announce(&service, &port);
+                self.names(census).publish(&service, &port)
+            }
+            Query::Lookup(service) => self.look_up(&service, census),
+            Query::Unpublish(service) => self.names(census).unpublish(&service),
+            Query::Offer { key, value } => {
+                others.extend(self.meetings.offer(key, value));
+                Answer::Done
+            }
+            Query::Await(key) => match self.look_up(&key, census) {
+                Answer::Missing => {
+                    self.meetings.wait(asker, key);
+                    return Vec::new();
+                }
+                found => found,
+            },
+            Query::Meet { meeting, data } => return self.meetings.arrive(asker, meeting, data, census),
             Query::Fetch { .. } => Answer::Missing,
             Query::Spawn(spawn) => match plan(&spawn, census) {
                 Ok(plan) => {
@@ -47,7 +65,8 @@ impl Questions {
                 Err(error) => Answer::Failed(format!("{error:#}")),
             },
         };
-        vec![asker.reply(answer)]
+        others.push(asker.reply(answer));
+        others
     }
 
     /// The answer to whoever spawned `world`, unless they have had one.
@@ -55,8 +74,18 @@ impl Questions {
         self.spawners.remove(&world).map(|asker| asker.reply(answer))
     }
 
-    fn names(&mut self) -> &mut NameService {
-        self.names.get_or_insert_with(|| NameService::new(obelia_settings::startup::name_directory()))
+    fn look_up(&mut self, name: &str, census: &Census) -> Answer {
+        self.meetings.take(name).map_or_else(|| self.names(census).lookup(name), Answer::Value)
+    }
+
+    fn names(&mut self, census: &Census) -> &mut dyn Names {
+        let open = || -> Box<dyn Names> {
+            match &census.plan.pmi.name_server {
+                Some(address) => Box::new(NameServer(address.clone())),
+                None => Box::new(NameService::new(obelia_settings::startup::name_directory())),
+            }
+        };
+        self.names.get_or_insert_with(open).as_mut()
     }
 }
 

@@ -260,6 +260,6 @@ fn sections_form_one_world_and_keep_their_own_options() {
 fn a_singleton_is_adopted_on_its_own_host() {
     let adopted = interpret("PBS_NODEFILE=<a\nb> -pmi_args 4000 default_interface default_key 77").unwrap();
     assert!(
-        matches!(adopted, Invocation::Adopt { port: 4000, pid: 77, plan } if hosts(&plan) == "login.site")
+        matches!(adopted, Invocation::Run(plan) if hosts(&plan) == "login.site" && plan.sections[0].command[1..] == ["--stand-in", "4000", "--pid", "77"])
     );
 }

@@ -5,7 +5,9 @@ use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
 use obelia_pmi::wire::Version;
-use obelia_pmi::{Answer, Client, Event, Job, LocalRank, MuteLauncher, NameService, NodeMap, Query, Server};
+use obelia_pmi::{
+    Answer, Client, Event, Job, LocalRank, MuteLauncher, NameService, Names, NodeMap, Query, Server,
+};
 
 pub fn client(version: Version) -> Result<Client, Box<dyn Error>> {
     MuteLauncher::rule_out()?;

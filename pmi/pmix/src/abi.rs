@@ -10,8 +10,6 @@ pub const ERR_NOT_SUPPORTED: Status = -47;
 /// The work was done at once, and no callback will follow.
 pub const OPERATION_SUCCEEDED: Status = -157;
 
-/// Stands for every rank of a job.
-pub const RANK_WILDCARD: u32 = u32::MAX - 1;
 pub const SCOPE_GLOBAL: u8 = 3;
 /// A published value lasts until it is first read.
 pub const FIRST_READ: u8 = 1;

@@ -5,7 +5,7 @@ use std::ffi::CString;
 use std::path::Path;
 use std::ptr;
 
-use obelia_pmi::{NodeMap, Program};
+use obelia_pmi::{NodeMap, Process, Program};
 
 use crate::abi::{self, App, Namespace, Proc, Published, Value, key};
 use crate::data::{Argv, Datum, Infos, c_string, fixed};
@@ -40,7 +40,7 @@ impl Client {
 
     /// The number of ranks.
     pub fn size(&self) -> Result<u32, PmixError> {
-        self.number(abi::RANK_WILDCARD, key::JOB_SIZE).ok_or(PmixError::Missing("the job's size"))
+        self.number(Process::EVERY_RANK, key::JOB_SIZE).ok_or(PmixError::Missing("the job's size"))
     }
 
     /// The index of our section of the command line.
@@ -50,13 +50,13 @@ impl Client {
 
     /// `MPI_UNIVERSE_SIZE`, if the launcher sets it.
     pub fn universe_size(&self) -> Option<u32> {
-        self.number(abi::RANK_WILDCARD, key::UNIVERSE_SIZE)
+        self.number(Process::EVERY_RANK, key::UNIVERSE_SIZE)
     }
 
     /// Which ranks share a node, if the launcher says.
     pub fn node_map(&self) -> Option<NodeMap> {
         let size = self.size().ok()?;
-        let text = self.fact(abi::RANK_WILDCARD, key::PROCESS_MAPPING).and_then(Datum::into_text);
+        let text = self.fact(Process::EVERY_RANK, key::PROCESS_MAPPING).and_then(Datum::into_text);
         text.and_then(|text| NodeMap::parse(&text, size).ok()).or_else(|| {
             let nodes: Option<Vec<u32>> = (0..size).map(|rank| self.number(rank, key::NODE_ID)).collect();
             Some(NodeMap::from_labels(nodes?))

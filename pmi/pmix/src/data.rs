@@ -84,6 +84,19 @@ impl Datum {
         }
     }
 
+    /// Text or bytes as the value of a published name. Bytes are marked by a NUL, which no C string has.
+    pub fn into_name_value(self) -> Option<String> {
+        match self {
+            Self::Bytes(bytes) => Some(format!("\0{}", hex::encode(bytes))),
+            other => other.into_text(),
+        }
+    }
+
+    pub fn from_name_value(value: &str) -> Self {
+        let bytes = value.strip_prefix('\0').and_then(|digits| hex::decode(digits).ok());
+        bytes.map_or_else(|| Self::text(value), Self::Bytes)
+    }
+
     pub fn into_text(self) -> Option<String> {
         match self {
             Self::Text(text) => text.into_string().ok(),

@@ -13,4 +13,4 @@ mod server;
 pub use client::Client;
 pub use library::PmixError;
 pub use linkage::uses_open_mpi;
-pub use server::{Call, Collective, Completion, Outcome, Process, Published, Server, World};
+pub use server::{Call, Completion, Outcome, Server, World};

@@ -45,8 +45,13 @@ impl Link {
         Ok(UnixStream::from(OwnedFd::from(stream)).into())
     }
 
+    /// Gives up the socket. Call it only when no message is on its way here.
+    pub fn into_socket(self) -> UnixStream {
+        self.socket
+    }
+
     /// Sends nothing unless all of `messages` can be encoded.
-    pub(super) fn send(&mut self, version: Version, messages: &[Message]) -> Result<(), ClientError> {
+    pub fn send(&mut self, version: Version, messages: &[Message]) -> Result<(), ClientError> {
         let frames: Vec<Vec<u8>> =
             messages.iter().map(|message| message.encode(version)).collect::<Result<_, _>>()?;
         Ok(frames.iter().try_for_each(|frame| self.socket.write_all(frame))?)
@@ -73,7 +78,8 @@ impl Link {
         Err(ClientError::Refused(reason.to_owned()))
     }
 
-    pub(super) fn call(&mut self, version: Version, request: &Message) -> Result<Message, ClientError> {
+    /// Sends a request and returns its reply, if that reports success.
+    pub fn call(&mut self, version: Version, request: &Message) -> Result<Message, ClientError> {
         self.send(version, std::slice::from_ref(request))?;
         self.receive()
     }

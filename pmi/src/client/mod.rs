@@ -6,6 +6,7 @@ mod mute;
 mod spawn;
 
 use std::io;
+use std::os::unix::net::UnixStream;
 
 pub use self::link::Link;
 pub use self::mute::MuteLauncher;
@@ -231,6 +232,11 @@ impl Client {
     /// Tells the launcher that this rank may now exit.
     pub fn finalize(&mut self) -> Result<(), ClientError> {
         self.call(Message::new("finalize")).map(drop)
+    }
+
+    /// Gives up the connection, for someone else to go on with.
+    pub fn into_socket(self) -> UnixStream {
+        self.link.into_socket()
     }
 
     fn request(&self, v1: &str, v2: &str) -> Message {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::reply::Caller;
-use super::{Event, ProtocolError, Server};
+use super::{Event, ProtocolError, Server, exchange};
 use crate::{Barrier, Members};
 
 /// This node's part in the barriers of one name.
@@ -21,7 +21,9 @@ impl Server {
     /// Lets this node's members of `barrier` go on. All that was shared before it must have been absorbed.
     /// A node that has no part in it ignores the call.
     pub fn release(&mut self, barrier: &Barrier) {
-        if self.gatherings.get(barrier).is_some_and(|gathering| gathering.reported) {
+        if *barrier == exchange::BARRIER {
+            self.end_exchange();
+        } else if self.gatherings.get(barrier).is_some_and(|gathering| gathering.reported) {
             self.let_go(barrier);
         }
     }
@@ -34,6 +36,7 @@ impl Server {
         for barrier in &barriers {
             self.report_if_stranded(barrier);
         }
+        self.report_stranded_exchange();
         self.fail_hopeless_attribute_waits();
     }
 

@@ -1,6 +1,7 @@
 //! The server of one job on one node, as a state machine: bytes and news go in, [`Event`]s come out.
 
 mod commands;
+mod exchange;
 mod fence;
 mod reply;
 mod spawn;
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use self::exchange::Exchange;
 use self::fence::Gathering;
 use self::reply::Caller;
 use self::store::Store;
@@ -93,6 +95,8 @@ pub enum Event {
         /// How many members this node has.
         arrived: u32,
     },
+    /// What all nodes gave to [`Server::exchange`], joined.
+    Exchanged(String),
     /// A barrier can never end: end the job.
     Stranded {
         /// A rank that has entered it.
@@ -176,10 +180,12 @@ pub struct Server {
     node_attributes: Store,
     attribute_waits: HashMap<String, Vec<Caller>>,
     gatherings: BTreeMap<Barrier, Gathering>,
+    exchange: Exchange,
     gone: BTreeSet<u32>,
     /// Who waits for each answer, and the key to cache it under.
     tickets: HashMap<Ticket, (Caller, Option<String>)>,
     tickets_issued: u64,
+    requests_served: u64,
     events: VecDeque<Event>,
 }
 
@@ -197,9 +203,11 @@ impl Server {
             node_attributes: Store::default(),
             attribute_waits: HashMap::new(),
             gatherings: BTreeMap::new(),
+            exchange: Exchange::default(),
             gone: BTreeSet::new(),
             tickets: HashMap::new(),
             tickets_issued: 0,
+            requests_served: 0,
             events: VecDeque::new(),
         };
         server.absorb(preput);
@@ -219,6 +227,7 @@ impl Server {
             if session.open_requests > limits::OPEN_REQUESTS {
                 return Err(ProtocolError::TooManyRequests);
             }
+            self.requests_served += 1;
             self.execute(Caller::new(rank, version, &request), &request)?;
         }
         Ok(())
@@ -232,7 +241,11 @@ impl Server {
     /// Stores pairs that another node shared, or that the launcher defines.
     pub fn absorb(&mut self, pairs: impl IntoIterator<Item = Pair>) {
         for (key, value) in pairs {
-            self.store.set(key, value);
+            if Exchange::carries(&key) {
+                self.exchange.absorb(key, &value);
+            } else {
+                self.store.set(key, value);
+            }
         }
     }
 
@@ -248,6 +261,11 @@ impl Server {
     /// The answer to another node's [`Query::Fetch`].
     pub fn fetch(&self, key: &str) -> Answer {
         self.store.get(key).into()
+    }
+
+    /// How many requests the ranks have made.
+    pub fn requests_served(&self) -> u64 {
+        self.requests_served
     }
 
     fn size(&self) -> u32 {

@@ -40,7 +40,7 @@ impl Caller {
     pub fn answer(&self, answer: &Answer) -> Message {
         let success = self.success();
         match (answer, self.command.as_str()) {
-            (Answer::Done, _) => success,
+            (Answer::Done | Answer::Met { .. }, _) => success,
             (Answer::Failed(reason), _) => self.failure(reason),
             (Answer::Missing, "kvs-get" | "info-getjobattr" | "info-getnodeattr") => {
                 success.with("found", "FALSE")

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use obelia_pmi::{Answer, Barrier, Pair, Query, Ticket};
+use obelia_pmi::{Answer, Barrier, Pair, Process, Query, Ticket};
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Node, NodeId, Status, Welcome, World, WorldId, frame::Framed};
@@ -150,7 +150,20 @@ pub enum Letter {
         /// The key.
         key: String,
     },
-    /// The answer to a [`Letter::Fetch`] or an [`Up::Ask`].
+    /// Send what a rank of your node has committed through PMIx.
+    Export {
+        /// Who gets the answer.
+        asker: NodeId,
+        /// The rank's world.
+        world: WorldId,
+        /// Goes with the answer.
+        ticket: Ticket,
+        /// The rank.
+        owner: Process,
+    },
+    /// Ranks of your node are connecting to this world through PMIx.
+    Introduce(Arc<World>),
+    /// The answer to a [`Letter::Fetch`], a [`Letter::Export`] or an [`Up::Ask`].
     Answer(WorldId, Ticket, Answer),
 }
 

@@ -119,7 +119,8 @@ impl World {
         self.sections.partition_point(|section| section.ranks.end <= rank)
     }
 
-    fn node_at(&self, seat: u32) -> NodeId {
+    /// The node behind one of its PMI node numbers.
+    pub fn node_at(&self, seat: u32) -> NodeId {
         self.seats.as_ref().map_or(seat, |seats| seats[seat as usize])
     }
 }

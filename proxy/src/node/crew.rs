@@ -23,6 +23,8 @@ pub enum Duty {
     Blame(u32, RankFault),
     /// [Answer](Crew::answer) with the name of the node's shared memory.
     NameSegment(Ticket),
+    /// Give the PMIx server the result of [`Crew::exchange`].
+    EndExchange(String),
 }
 
 /// See the module. After each call that takes `&mut self`, drain [`next_duty`](Self::next_duty).
@@ -40,9 +42,9 @@ pub struct Crew {
     /// Ranks, of any node, that are known to have exited without calling `MPI_Init`.
     absent: BTreeSet<u32>,
     dead: Vec<u32>,
-    /// A rank that has asked for the segment. Obelia's runtime does so in `MPI_Init`, and on one node enters
-    /// no barrier that would show a missing rank.
-    segment_user: Option<u32>,
+    exits: usize,
+    /// See [`expect_everybody`](Self::expect_everybody).
+    expectant: Option<u32>,
     /// Faults no more urgent than this need no report.
     reported: Option<Urgency>,
     is_ending: bool,
@@ -65,7 +67,8 @@ impl Crew {
             told_gone: [false; 2],
             absent: BTreeSet::new(),
             dead: Vec::new(),
-            segment_user: None,
+            exits: 0,
+            expectant: None,
             reported: None,
             is_ending: false,
             duties: VecDeque::new(),
@@ -73,7 +76,7 @@ impl Crew {
     }
 
     /// Its world.
-    pub fn world(&self) -> &World {
+    pub fn world(&self) -> &Arc<World> {
         &self.world
     }
 
@@ -130,6 +133,18 @@ impl Crew {
         self.tell(Up::Letter(asker, Letter::Answer(self.world.id, ticket, self.server.fetch(key))));
     }
 
+    /// Enters a fence of the whole world for PMIx.
+    pub fn exchange(&mut self, text: &str) {
+        self.server.exchange(text);
+        self.serve();
+    }
+
+    /// Notes that `rank` cannot go on unless every rank calls `MPI_Init`, though we may see no barrier.
+    pub fn expect_everybody(&mut self, rank: u32) {
+        self.expectant = Some(rank);
+        self.check_attendance();
+    }
+
     /// Takes news of the world.
     pub fn hear(&mut self, bulletin: Bulletin) {
         match bulletin {
@@ -168,6 +183,11 @@ impl Crew {
         self.untold.push(rank);
         self.miss(rank, before_init);
         self.serve();
+        self.exits += 1;
+        if self.world.pmi.profile && self.exits == self.stages.len() {
+            let (calls, world, node) = (self.server.requests_served(), self.world.id, self.node);
+            self.tell(Up::Notice(format!("mpiexec: job {world} made {calls} PMI calls on node {node}")));
+        }
         self.step(Step::Ended(1, Vec::from_iter(self.setup.itemize.then_some(exit))));
     }
 
@@ -183,32 +203,38 @@ impl Crew {
     }
 
     fn check_attendance(&mut self) {
-        if let (Some(waiting), Some(&gone)) = (self.segment_user, self.absent.first()) {
+        if let (Some(waiting), Some(&gone)) = (self.expectant, self.absent.first()) {
             self.blame(gone, RankFault::Missed { waiting, before_init: true });
         }
     }
 
     fn serve(&mut self) {
         while let Some(event) = self.server.next_event() {
-            match event {
-                Event::Reply { rank, bytes } => self.duties.push_back(Duty::Reply(rank, bytes)),
-                Event::Initialized { rank } => _ = self.stages.insert(rank, Stage::Initialized),
-                Event::Finalized { rank } => _ = self.stages.insert(rank, Stage::Finalized),
-                Event::Abort { rank, code, message } => {
-                    self.blame(rank, RankFault::Aborted { code, message })
+            self.handle(event);
+        }
+    }
+
+    /// Acts on an event of its PMI server, or of the PMIx server.
+    pub fn handle(&mut self, event: Event) {
+        match event {
+            Event::Reply { rank, bytes } => self.duties.push_back(Duty::Reply(rank, bytes)),
+            Event::Initialized { rank } => _ = self.stages.insert(rank, Stage::Initialized),
+            Event::Finalized { rank } => _ = self.stages.insert(rank, Stage::Finalized),
+            Event::Abort { rank, code, message } => self.blame(rank, RankFault::Aborted { code, message }),
+            Event::Share(pairs) => self.step(Step::Share(pairs)),
+            Event::Fence { barrier, arrived } => self.step(Step::Fence(barrier, arrived)),
+            Event::Stranded { waiting, gone } => {
+                self.blame(gone, RankFault::Missed { waiting, before_init: self.absent.contains(&gone) });
+            }
+            Event::Ask { ticket, query } => self.ask(ticket, query),
+            Event::Exchanged(text) => self.duties.push_back(Duty::EndExchange(text)),
+            // Obelia's runtime asks for it in `MPI_Init`, and on one node enters no barrier.
+            Event::Segment { ticket } => {
+                if let Some((&rank, _)) = self.stages.iter().find(|(_, stage)| **stage == Stage::Initialized)
+                {
+                    self.expect_everybody(rank);
                 }
-                Event::Share(pairs) => self.step(Step::Share(pairs)),
-                Event::Fence { barrier, arrived } => self.step(Step::Fence(barrier, arrived)),
-                Event::Stranded { waiting, gone } => {
-                    self.blame(gone, RankFault::Missed { waiting, before_init: self.absent.contains(&gone) });
-                }
-                Event::Ask { ticket, query } => self.ask(ticket, query),
-                Event::Segment { ticket } => {
-                    let initialized = self.stages.iter().find(|(_, stage)| **stage == Stage::Initialized);
-                    self.segment_user = initialized.map(|(&rank, _)| rank);
-                    self.check_attendance();
-                    self.duties.push_back(Duty::NameSegment(ticket));
-                }
+                self.duties.push_back(Duty::NameSegment(ticket));
             }
         }
     }

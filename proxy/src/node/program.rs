@@ -1,6 +1,7 @@
 //! One section of a world, made ready to run on this node: its file, its arguments and its environment.
 
 use std::{
+    cell::OnceCell,
     collections::BTreeMap,
     env,
     ffi::{CStr, CString, OsStr, OsString},
@@ -15,6 +16,7 @@ use nix::{
     unistd::{AccessFlags, access},
 };
 
+use super::access::OPEN_MPI_TRIPWIRE;
 use crate::control::RankFault;
 use crate::description::Section;
 use crate::process::SpawnError;
@@ -33,6 +35,8 @@ pub struct Program {
     pub arguments: Vec<CString>,
     pub directory: CString,
     environment: Vec<CString>,
+    /// Read from its file when first asked.
+    uses_open_mpi: OnceCell<bool>,
 }
 
 impl Program {
@@ -52,6 +56,15 @@ impl Program {
                 .collect::<Result<_, _>>()?,
             directory: c_string(section.directory.as_bytes())?,
             environment: variables.iter().map(pair).collect::<Result<_, _>>()?,
+            uses_open_mpi: OnceCell::new(),
+        })
+    }
+
+    pub fn uses_open_mpi(&self) -> bool {
+        *self.uses_open_mpi.get_or_init(|| {
+            let libraries =
+                self.environment.iter().find_map(|pair| pair.as_bytes().strip_prefix(b"LD_LIBRARY_PATH="));
+            obelia_pmix::uses_open_mpi(&self.path(), OsStr::from_bytes(libraries.unwrap_or_default()))
         })
     }
 
@@ -112,7 +125,7 @@ fn variables(section: &Section) -> BTreeMap<OsString, OsString> {
         variables.remove(name);
     }
     variables.extend(section.environment.set.iter().cloned());
-    variables.retain(|name, _| !is_another_launchers(name.as_bytes()));
+    variables.retain(|name, value| !is_another_launchers(name.as_bytes()) && value != OPEN_MPI_TRIPWIRE.1);
     // Fortran otherwise holds output back until its buffer is full, and loses it in a crash.
     variables.entry("GFORTRAN_UNBUFFERED_PRECONNECTED".into()).or_insert_with(|| "y".into());
     if Path::new(&section.directory).is_absolute() {

@@ -57,12 +57,13 @@ pub struct Rank {
 
 impl Rank {
     /// Starts `recruit`, whose descriptors the event loop will know by `index`. Also returns the way to its
-    /// standard input, if that is relayed.
+    /// standard input, if that is relayed. `variables` are those by which it finds PMI.
     pub fn start(
         recruit: &Recruit,
         index: usize,
         world: &World,
         program: &mut Program,
+        mut variables: Vec<CString>,
         harness: &mut Harness<'_>,
     ) -> Result<(Self, Option<PipeWriter>), RankFault> {
         let reads_input = [Stdin::All, Stdin::Rank(recruit.origin.rank)].contains(&world.stdin);
@@ -85,7 +86,7 @@ impl Rank {
         let own_stdin = io::stdin();
         let input = route.map(|_| stdin.as_ref().map_or(own_stdin.as_fd(), |pipe| pipe.0.as_fd()));
         let group = harness.terminal_group.filter(|_| route == Some(InputRoute::Terminal));
-        let variables = variables(recruit, world, harness.spawner)?;
+        variables.extend(place_variables(recruit, world)?);
         let mut attempt = |program: &Program| {
             harness.spawner.spawn(&Recipe {
                 program: &program.file,
@@ -146,15 +147,10 @@ impl Rank {
     }
 }
 
-/// The variables that tell a rank who and where it is.
-fn variables(recruit: &Recruit, world: &World, spawner: &Spawner) -> Result<Vec<CString>, RankFault> {
-    let mut pairs = vec![
-        format!("PMI_FD={}", spawner.pmi_descriptor()),
-        format!("PMI_RANK={}", recruit.origin.rank),
-        format!("PMI_SIZE={}", world.size()),
-        format!("MPI_LOCALRANKID={}", recruit.local.0),
-        format!("MPI_LOCALNRANKS={}", recruit.local.1),
-    ];
+/// The variables that tell a rank where it is.
+fn place_variables(recruit: &Recruit, world: &World) -> Result<Vec<CString>, RankFault> {
+    let mut pairs =
+        vec![format!("MPI_LOCALRANKID={}", recruit.local.0), format!("MPI_LOCALNRANKS={}", recruit.local.1)];
     pairs.extend((!world.pmi.hide_hostname).then(|| format!("PMI_HOSTNAME={}", recruit.origin.host)));
     pairs.extend(world.job.parent.is_some().then(|| "PMI_SPAWNED=1".to_owned()));
     pairs.extend(recruit.binding.environment.iter().map(|(name, value)| format!("{name}={value}")));

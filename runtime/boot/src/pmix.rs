@@ -10,7 +10,7 @@ use crate::{BootError, PARENT_PORT_KEY};
 
 /// PMIx cannot fill a new job's store, so a parent leaves its values in the children's environment.
 fn preput_variable(key: &str) -> String {
-    format!("PMIX_OBELIA_{key}")
+    format!("PREPUT_{key}")
 }
 
 impl Launcher for Client {

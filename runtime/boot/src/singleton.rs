@@ -13,7 +13,7 @@ use std::process::{Child, Command, Stdio};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use obelia_pmi::wire::Version;
-use obelia_pmi::{Client, NodeMap, Spawn};
+use obelia_pmi::{Client, ClientError, NodeMap, Spawn};
 
 use crate::launcher::{Launcher, Place};
 use crate::{BootError, process};
@@ -93,21 +93,31 @@ impl Launcher for Singleton {
     }
 
     fn abort(&mut self, code: i32, message: &str) -> Result<(), BootError> {
-        self.helper.as_mut().map_or(Ok(()), |helper| Ok(helper.client.abort(code, message)?))
+        self.helper.take().map_or(Ok(()), |helper| helper.dismiss(|client| client.abort(code, message)))
     }
 
-    /// Waits for the jobs that we spawned, as `mpiexec` would, so that none outlives the command.
     fn finalize(&mut self) -> Result<(), BootError> {
-        let Some(Helper { mut mpiexec, mut client }) = self.helper.take() else { return Ok(()) };
-        client.finalize()?;
-        drop(client);
-        // The program may have reaped it already.
-        let _ = mpiexec.wait();
-        Ok(())
+        self.helper.take().map_or(Ok(()), |helper| helper.dismiss(Client::finalize))
+    }
+
+    fn shows_abort_messages(&self) -> bool {
+        self.helper.is_some()
     }
 }
 
 impl Helper {
+    /// Waits for the jobs that we spawned, as `mpiexec` would, so that none outlives the command.
+    fn dismiss(
+        mut self,
+        farewell: impl FnOnce(&mut Client) -> Result<(), ClientError>,
+    ) -> Result<(), BootError> {
+        farewell(&mut self.client)?;
+        drop(self.client);
+        // The program may have reaped it already.
+        let _ = self.mpiexec.wait();
+        Ok(())
+    }
+
     fn start() -> Result<Self, BootError> {
         let installed =
             process::library_path().and_then(|path| Some(path.parent()?.parent()?.join("bin/mpiexec")));

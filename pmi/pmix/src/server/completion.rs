@@ -5,7 +5,6 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::ptr;
 
-use super::Published;
 use crate::abi::{self, DataDone, InfoDone, LookupDone, Proc, SUCCESS, SimplyDone, SpawnDone, key};
 use crate::data::{Datum, Infos, fixed};
 
@@ -24,7 +23,7 @@ pub enum Outcome {
     /// What a rank committed.
     Data(Vec<u8>),
     /// The value of a name.
-    Found(Published),
+    Found(String),
     /// The new job's name.
     Spawned(String),
     /// There is no such name or rank.
@@ -59,6 +58,11 @@ impl std::fmt::Debug for Completion {
 }
 
 impl Completion {
+    /// Whether a [`Call::Gather`](super::Call::Gather) is a fence, which needs no serial number.
+    pub fn is_fence(&self) -> bool {
+        matches!(self.callback, Callback::Data(_))
+    }
+
     pub(super) fn new(callback: Callback, context: *mut c_void) -> Self {
         Self { callback, context }
     }
@@ -91,7 +95,7 @@ impl super::Server {
                 }
                 (Callback::Group(done), _) => done(status, ptr::null(), 0, context, None, ptr::null_mut()),
                 (Callback::Lookup(done, service), Outcome::Found(value)) => {
-                    let value = Datum::from(value);
+                    let value = Datum::from_name_value(&value);
                     let found = abi::Published {
                         publisher: Proc::new("", 0),
                         key: fixed(&service),
@@ -103,15 +107,6 @@ impl super::Server {
                 (Callback::Spawn(done), Outcome::Spawned(job)) => done(status, &fixed(&job), context),
                 (Callback::Spawn(done), _) => done(status, &fixed(""), context),
             }
-        }
-    }
-}
-
-impl From<Published> for Datum {
-    fn from(value: Published) -> Self {
-        match value {
-            Published::Text(text) => Self::text(&text),
-            Published::Bytes(bytes) => Self::Bytes(bytes),
         }
     }
 }

@@ -13,7 +13,9 @@ use std::path::Path;
 use std::ptr;
 use std::sync::mpsc::{self, Receiver};
 
-pub use self::call::{Call, Collective, Process, Published};
+use obelia_pmi::Process;
+
+pub use self::call::Call;
 pub use self::completion::{Completion, Outcome};
 pub use self::world::World;
 use crate::abi::{Proc, key};
@@ -58,10 +60,10 @@ impl Server {
         Ok(Self { library, calls, directory })
     }
 
-    /// Makes a job known: one that has ranks here, on its node number `here`, or one that ours connect to.
-    pub fn register(&self, world: &World, here: Option<u32>) -> Result<(), PmixError> {
-        let facts = world.facts(here, self.directory.path());
-        let local_ranks = here.map_or(0, |node| world.nodes.ranks_on(node).len()) as i32;
+    /// Makes a job known: one that has ranks here, or one that ours connect to.
+    pub fn register(&self, world: &World) -> Result<(), PmixError> {
+        let facts = world.facts(self.directory.path());
+        let local_ranks = world.here.map_or(0, |node| world.nodes.ranks_on(node).len()) as i32;
         let name = Proc::new(&world.name, 0).namespace;
         // SAFETY: with no callback it returns when it has copied the facts.
         let status = unsafe {

@@ -5,10 +5,10 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use obelia_pmi::Program;
+use obelia_pmi::{Meeting, Process, Program, Query};
 
 use super::completion::Callback;
-use super::{Call, Collective, Completion, Process, Published};
+use super::{Call, Completion};
 use crate::abi::{
     self, App, DataDone, Info, InfoDone, LookupDone, Module, Proc, SUCCESS, SimplyDone, SpawnDone, Status,
     key,
@@ -62,7 +62,7 @@ unsafe fn gather(name: String, procs: *const Proc, count: usize, data: Vec<u8>, 
     // SAFETY: as the caller says.
     let mut members: Vec<Process> = unsafe { array(procs, count) }.iter().map(Process::from).collect();
     members.sort_unstable();
-    deliver(Call::Gather { collective: Collective { name, members }, data, done })
+    deliver(Call::Gather { meeting: Meeting { name, members }, data, done })
 }
 
 extern "C" fn connected(proc: &Proc, _: Context, _: Option<SimplyDone>, _: Context) -> Status {
@@ -179,19 +179,13 @@ unsafe extern "C" fn publish(
     let is_read_once =
         entries.iter().any(|(_, datum)| matches!(datum, Some(Datum::Persistence(abi::FIRST_READ))));
     let mut names = entries.into_iter().filter(|(name, _)| !name.starts_with("pmix."));
-    let (service, value) = match (names.next(), names.next()) {
-        (Some((service, Some(Datum::Text(text)))), None) => {
-            (service, Published::Text(text.to_string_lossy().into()))
-        }
-        (Some((service, Some(Datum::Bytes(bytes)))), None) => (service, Published::Bytes(bytes)),
-        _ => return abi::ERR_NOT_SUPPORTED,
+    let (Some((key, datum)), None) = (names.next(), names.next()) else { return abi::ERR_NOT_SUPPORTED };
+    let query = match datum.and_then(Datum::into_name_value) {
+        Some(value) if is_read_once => Query::Offer { key, value },
+        Some(port) => Query::Publish { service: key, port },
+        None => return abi::ERR_NOT_SUPPORTED,
     };
-    deliver(Call::Publish {
-        service,
-        value,
-        is_read_once,
-        done: Completion::new(Callback::Simple(done), context),
-    })
+    deliver(Call::Name { query, done: Completion::new(Callback::Simple(done), context) })
 }
 
 unsafe extern "C" fn lookup(
@@ -209,7 +203,7 @@ unsafe extern "C" fn lookup(
         .iter()
         .any(|(name, datum)| name == key::WAIT && !matches!(datum, Some(Datum::Flag(false))));
     let done = Completion::new(Callback::Lookup(done, service.clone()), context);
-    deliver(Call::Lookup { service, waits, done })
+    deliver(Call::Name { query: if waits { Query::Await(service) } else { Query::Lookup(service) }, done })
 }
 
 unsafe extern "C" fn unpublish(
@@ -224,7 +218,10 @@ unsafe extern "C" fn unpublish(
     let Ok([service]) = <[String; 1]>::try_from(unsafe { read_texts(keys) }) else {
         return abi::ERR_NOT_SUPPORTED;
     };
-    deliver(Call::Unpublish { service, done: Completion::new(Callback::Simple(done), context) })
+    deliver(Call::Name {
+        query: Query::Unpublish(service),
+        done: Completion::new(Callback::Simple(done), context),
+    })
 }
 
 unsafe extern "C" fn spawn(

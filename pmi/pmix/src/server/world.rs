@@ -4,18 +4,19 @@ use std::ops::Range;
 use std::path::Path;
 
 use obelia_pmi::NodeMap;
-use serde::{Deserialize, Serialize};
 
 use crate::abi::key;
 use crate::data::{Datum, Infos};
 
 /// A job, as PMIx describes it to ranks.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct World {
     /// Its name.
     pub name: String,
     /// Where its ranks are.
     pub nodes: NodeMap,
+    /// The number of our node, if the job has ranks on it.
+    pub here: Option<u32>,
     /// The name of each node.
     pub hosts: Vec<String>,
     /// The ranks of each section of its command line.
@@ -25,7 +26,7 @@ pub struct World {
 }
 
 impl World {
-    pub(super) fn facts(&self, here: Option<u32>, directory: &Path) -> Infos {
+    pub(super) fn facts(&self, directory: &Path) -> Infos {
         let size = self.nodes.size();
         let mut ranks_by_node: Vec<Vec<u32>> = vec![Vec::new(); self.hosts.len()];
         for (node, ranks) in self.nodes.runs() {
@@ -44,7 +45,7 @@ impl World {
             .with(key::NODE_NAMES, Datum::text(&hosts.join(",")))
             .with(key::RANKS_BY_NODE, Datum::text(&lists.join(";")))
             .with(key::PROCESS_MAPPING, Datum::text(&self.nodes.to_string()));
-        if here.is_some() {
+        if self.here.is_some() {
             let directory = directory.to_string_lossy();
             facts = facts
                 .with(key::DIRECTORY, Datum::text(&directory))
