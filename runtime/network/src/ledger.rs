@@ -44,6 +44,12 @@ impl Lanes {
     }
 }
 
+impl FromIterator<u8> for Lanes {
+    fn from_iter<I: IntoIterator<Item = u8>>(lanes: I) -> Self {
+        Self(lanes.into_iter().fold(0, |set, lane| set | 1 << lane))
+    }
+}
+
 /// The peer's numbers are impossible.
 #[derive(Debug)]
 pub struct Miscount;
@@ -147,14 +153,14 @@ impl Ledger {
         mut wire: impl FnMut(u8, Head, &[u8]) -> Result<(), SendError>,
     ) -> Result<(), SendError> {
         let lane = live.best().ok_or(SendError::Lost)?;
-        for spare in self.to_introduce.without(ended).iter().filter(|&spare| spare != lane) {
-            // A fresh lane has room, and a failed one needs no introduction.
-            let _ = wire(spare, [STATUS, self.acknowledged, self.delivered], &[ended.0, 0]);
-        }
-        self.to_introduce = Lanes::default();
+        let opening = [STATUS, self.acknowledged, self.delivered];
+        // A spare that is still connecting must not hold up the lane in use.
+        let spares = self.to_introduce.without(ended).iter().filter(|&spare| spare != lane);
+        self.to_introduce =
+            spares.filter(|&spare| wire(spare, opening, &[ended.0, 0]) == Err(SendError::Full)).collect();
         self.cursor = self.cursor.filter(|&(in_use, _)| in_use == lane);
         if self.cursor.is_none() {
-            wire(lane, [STATUS, self.acknowledged, self.delivered], &[ended.0, 0])?;
+            wire(lane, opening, &[ended.0, 0])?;
             self.cursor = Some((lane, self.acknowledged));
             self.owes_status |= self.wants_status;
         }
@@ -169,7 +175,7 @@ impl Ledger {
             wire(lane, [STATUS, self.sent(), self.delivered], &[ended.0, wants_status.into()])?;
             (self.owes_status, self.cost_since_status) = (false, 0);
         }
-        Ok(())
+        self.to_introduce.best().map_or(Ok(()), |_| Err(SendError::Full))
     }
 
     fn sent(&self) -> u64 {

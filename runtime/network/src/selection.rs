@@ -1,7 +1,7 @@
 //! Opens those of the allowed transports that this machine has.
 
 use obelia_settings::network::{Kind, TRANSPORTS};
-use obelia_transport::{Local, Transport, TransportError, tcp::Tcp, tell_user};
+use obelia_transport::{Local, Transport, TransportError, tcp::Tcp, tell_user, verbs::Verbs};
 
 use crate::NetworkError;
 
@@ -44,6 +44,7 @@ pub fn open(local: Local) -> Result<Opened, NetworkError> {
 fn open_one(kind: Kind, local: Local) -> Result<Box<dyn Transport>, TransportError> {
     match kind {
         Kind::Tcp => Ok(Box::new(Tcp::open(local)?)),
-        Kind::Gni | Kind::Fabric | Kind::Verbs => Err(TransportError::Absent("not in this build".into())),
+        Kind::Verbs => Ok(Box::new(Verbs::open(local)?)),
+        Kind::Gni | Kind::Fabric => Err(TransportError::Absent("not in this build".into())),
     }
 }

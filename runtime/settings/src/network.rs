@@ -19,6 +19,10 @@ settings! {
     /// The network interfaces that TCP may use, separated by commas. When empty, all that are up.
     IFACE: String = "";
 
+    /// The InfiniBand or RoCE devices or ports to use, in order and separated by commas, as in
+    /// mlx5_0,mlx5_1:2. When empty, the fastest that are up, those nearest the rank first.
+    VERBS_PORTS: String = "";
+
     /// The most lanes to one peer. A lane is a network or an adapter's port that both ends have.
     LANES: NonZeroU8 = "4";
 

@@ -77,6 +77,8 @@ pub struct Limits {
     pub can_write: bool,
     /// Whether it offers the atomic actions.
     pub can_atomic: bool,
+    /// Whether those actions complete without the CPU of their target.
+    pub is_offloaded: bool,
 }
 
 /// How a transport reaches a peer.

@@ -11,6 +11,7 @@ mod poller;
 pub mod registration;
 pub mod shm;
 pub mod tcp;
+pub mod verbs;
 
 pub use contract::{Action, Event, Exposure, Head, Limits, Operation, Route, Transport};
 pub use error::{SendError, TransportError, tell_user};

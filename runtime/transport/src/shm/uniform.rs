@@ -29,6 +29,7 @@ impl Transport for Uniform {
             can_read: false,
             can_write: false,
             can_atomic: false,
+            is_offloaded: false,
         }
     }
 

@@ -296,7 +296,15 @@ impl Transport for Tcp {
 
     fn limits(&self) -> Limits {
         let (max_body, eager, max_transfer) = (MAX_BODY, MAX_BODY, usize::MAX);
-        Limits { max_body, eager, max_transfer, can_read: true, can_write: false, can_atomic: false }
+        Limits {
+            max_body,
+            eager,
+            max_transfer,
+            can_read: true,
+            can_write: false,
+            can_atomic: false,
+            is_offloaded: false,
+        }
     }
 
     fn connect(&mut self, peer: Contact<'_>) -> Result<Route, TransportError> {
