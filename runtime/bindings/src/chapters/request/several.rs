@@ -35,17 +35,16 @@ fn first_complete(requests: &[RequestHandle]) -> Result<Found> {
 fn find_complete(requests: &[RequestHandle], patience: Patience) -> Result<Found> {
     let mut found: Result<Found> = first_complete(requests);
     let is_settled = |found: &Result<Found>| !matches!(found, Ok(Found::NoneYet));
-    if is_settled(&found) {
-        return found;
-    }
-    if patience == Patience::Once {
+    if patience == Patience::Once && !matches!(found, Ok(Found::NoneActive)) {
+        // Also when one is complete: a program that only inspects would otherwise never see a second.
         runtime()?.progress();
-        return first_complete(requests);
-    }
-    runtime()?.wait_until(|| {
         found = first_complete(requests);
-        is_settled(&found)
-    });
+    } else if !is_settled(&found) {
+        runtime()?.wait_until(|| {
+            found = first_complete(requests);
+            is_settled(&found)
+        });
+    }
     found
 }
 
