@@ -15,7 +15,7 @@ use std::{
 
 use mio::{Interest, Registry};
 use nix::{
-    sys::signal::{Signal, kill},
+    sys::signal::{Signal, kill, killpg},
     unistd::Pid,
 };
 
@@ -43,6 +43,7 @@ pub(crate) enum News {
     Tell(Up),
 }
 
+#[derive(Default)]
 struct Branch {
     host: String,
     /// Its index in [`Branches::starters`].
@@ -50,6 +51,7 @@ struct Branch {
     /// `None` until its proxy has connected back, and after a break.
     link: Option<Link>,
     is_greeted: bool,
+    is_done: bool,
     /// Why its link broke. That is told once its command has ended and so can say more, or at the next tick.
     break_cause: Option<String>,
 }
@@ -86,11 +88,7 @@ impl Branches {
         let setup = Arc::clone(&self.setup);
         for (launcher, batch) in command::batches(&setup, children) {
             for (child, node) in batch {
-                let host = node.host.name.clone();
-                self.branches.insert(
-                    *child,
-                    Branch { host, starter: None, link: None, is_greeted: false, break_cause: None },
-                );
+                self.branches.insert(*child, Branch { host: node.host.name.clone(), ..Branch::default() });
             }
             if let Err(error) = self.start_batch(launcher, batch, harness) {
                 self.news.extend(batch.iter().map(|&(child, _)| News::Gone(child, error.to_string())));
@@ -115,15 +113,15 @@ impl Branches {
         }
     }
 
-    /// Closes the link to `child`, which makes its proxy end. If it has none yet, its command is ended.
+    /// Closes the link to `child`, which makes its proxy end. Unless that is done, its command is ended too.
     pub fn drop_child(&mut self, child: ChildId) {
         let Some(branch) = self.branches.remove(&child) else { return };
-        if let Some(index) = branch.starter.filter(|_| !branch.is_greeted)
+        if let Some(index) = branch.starter.filter(|_| !branch.is_done)
             && !self.branches.values().any(|other| other.starter == Some(index))
             && let Starter { pid: Some(pid), shares_terminal, .. } = self.starters[index]
         {
-            // It is our child, so this cannot fail.
-            let _ = kill(pid, if shares_terminal { Signal::SIGKILL } else { Signal::SIGTERM });
+            // What survives this is killed when the job ends.
+            let _ = if shares_terminal { kill(pid, Signal::SIGKILL) } else { killpg(pid, Signal::SIGTERM) };
         }
         self.close_idle_listener();
     }
@@ -283,6 +281,7 @@ impl Branch {
         while self.is_greeted
             && let Some(message) = link.receive()?
         {
+            self.is_done |= matches!(message, Up::Done { .. });
             news.push_back(News::Heard(child, message));
         }
         Ok(())

@@ -8,7 +8,7 @@ use obelia_proxy::{
     control::{Down, Exit, InputRoute, Node, NodeId, Setup, Welcome, World, WorldId},
     remote::command::{launcher_for, starts_many},
 };
-use obelia_settings::launch::{FAN_OUT, GRACE_SECONDS, LOST_SECONDS};
+use obelia_settings::launch::{FAN_OUT, GRACE_SECONDS, LOGIN_SECONDS, LOST_SECONDS};
 
 use crate::plan::{Host, Launcher, Plan};
 
@@ -173,6 +173,7 @@ fn setup(plan: &Plan) -> Result<Setup> {
         fan_out,
         // The rest of the time is for ending the job. Fewer than two ticks would be one late heartbeat.
         patience: (u32::from(LOST_SECONDS.get()?) * 4 / 5).max(2),
+        login_patience: LOGIN_SECONDS.get()?.into(),
         grace: Duration::from_secs(GRACE_SECONDS.get()?.into()),
         itemize: plan.ending.report.is_some() || plan.ending.print_exit_codes,
         keep_survivors: plan.ending.keep_survivors,

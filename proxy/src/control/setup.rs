@@ -35,6 +35,8 @@ pub struct Setup {
     pub fan_out: usize,
     /// The ticks of silence after which a neighbour in the tree is lost.
     pub patience: u32,
+    /// The ticks that a proxy has to come up.
+    pub login_patience: u32,
     /// The time between the signal that ends a job and the kill.
     pub grace: Duration,
     /// Whether `mpiexec` wants the [`Exit`](super::Exit) of every rank, and not only their number.

@@ -51,7 +51,7 @@ impl Children {
     /// Splits `nodes` evenly among at most a fan-out of new children.
     pub fn add_subtrees(&mut self, nodes: Vec<Node>) {
         // A lower proxy gives up early, which leaves the top proxy time for a try of its own.
-        let limit = if self.is_top { self.setup.patience } else { self.setup.patience.div_ceil(3) };
+        let limit = self.setup.login_patience.div_ceil(if self.is_top { 1 } else { 3 });
         // A name such as `localhost` means another machine further down.
         let (local, remote): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(|node| node.host.is_local);
         local.into_iter().for_each(|node| self.add(vec![node], limit));
@@ -64,7 +64,7 @@ impl Children {
 
     /// Makes each of `nodes`, which a lower proxy failed to start, a child.
     pub fn adopt(&mut self, nodes: Vec<Node>) {
-        let limit = self.setup.patience - self.setup.patience / 3;
+        let limit = self.setup.login_patience - self.setup.login_patience / 3;
         nodes.into_iter().for_each(|node| self.add(vec![node], limit));
     }
 

@@ -1,8 +1,11 @@
 //! How `mpiexec` starts, watches and ends a job.
 
 settings! {
-    /// The seconds within which a host that is dead, cut off or silent at login ends the job.
+    /// The seconds within which a host that is dead or cut off ends the job.
     LOST_SECONDS: u16 = "30";
+
+    /// The seconds that a host's proxy has to come up, login included.
+    LOGIN_SECONDS: u16 = "25";
 
     /// The seconds that ranks have to end by themselves after a signal or a failure, before they are killed.
     GRACE_SECONDS: u16 = "3";
