@@ -17,6 +17,8 @@ use crate::{
 pub struct Scheduler {
     /// Its name for `-rmk`.
     pub name: &'static str,
+    /// A command that comes with it.
+    pub command: &'static str,
     /// We are in one of its jobs if a variable of each group is set.
     signs: &'static [&'static [&'static str]],
     hosts: Source,
@@ -40,6 +42,7 @@ enum Source {
 pub const SCHEDULERS: [Scheduler; 6] = [
     Scheduler {
         name: "slurm",
+        command: "sbatch",
         signs: &[slurm::NODE_LIST, slurm::NODE_COUNT, &[slurm::TASKS]],
         hosts: Source::Slurm,
         launcher: Launcher::Slurm,
@@ -47,6 +50,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "ll",
+        command: "llsubmit",
         signs: &[&["LOADL_HOSTFILE"], &["MP_CHILD"]],
         hosts: Source::HostFile("LOADL_HOSTFILE"),
         launcher: Launcher::LoadLeveler,
@@ -54,6 +58,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "lsf",
+        command: "bsub",
         signs: &[&["LSF_BINDIR"], &["LSB_MCPU_HOSTS"]],
         hosts: Source::Pairs("LSB_MCPU_HOSTS"),
         launcher: Launcher::Lsf,
@@ -61,6 +66,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "sge",
+        command: "qrsh",
         signs: &[&["SGE_ROOT"], &["ARC"], &["PE_HOSTFILE"]],
         hosts: Source::Columns("PE_HOSTFILE"),
         launcher: Launcher::GridEngine,
@@ -68,6 +74,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "pbs",
+        command: "pbsnodes",
         signs: &[&["PBS_NODEFILE"]],
         hosts: Source::HostFile("PBS_NODEFILE"),
         launcher: Launcher::Pbs,
@@ -75,6 +82,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "cobalt",
+        command: "cqsub",
         signs: &[&["COBALT_NODEFILE"]],
         hosts: Source::HostFile("COBALT_NODEFILE"),
         launcher: Launcher::Ssh,

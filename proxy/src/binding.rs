@@ -89,7 +89,7 @@ pub fn assign(request: &Request, ranks: usize) -> Result<Vec<Binding>, BindingEr
     let shares = match request.bind {
         _ if *request != plain => return assign_by_topology(request, ranks),
         Bind::None => vec![None; ranks],
-        Bind::Evenly if !topology::is_described() => {
+        Bind::Evenly if topology::description().is_none() => {
             let allowed = kernel::allowed_cpus()?;
             match ranks > allowed.len() || (ranks == 1 && request.cpus_per_rank.is_none()) {
                 true => vec![None; ranks],

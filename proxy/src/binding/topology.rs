@@ -1,6 +1,6 @@
 //! What hwloc knows of this node, cut down to the CPUs that we may use.
 
-use std::{env, sync::OnceLock};
+use std::{env, error::Error, sync::OnceLock};
 
 use hwlocality::{
     object::{
@@ -16,9 +16,10 @@ use super::{BindingError, Device, Numbers, Object, kernel};
 const SYNTHETIC: &str = "HWLOC_SYNTHETIC";
 const XML_FILE: &str = "HWLOC_XMLFILE";
 
-/// Whether hwloc's variables describe a topology, to be used in place of the kernel's.
-pub fn is_described() -> bool {
-    [SYNTHETIC, XML_FILE].iter().any(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))
+/// The variable of hwloc that describes a topology to use in place of the kernel's, and its value.
+pub fn description() -> Option<(&'static str, String)> {
+    let set = |name: &'static str| Some((name, env::var(name).ok().filter(|value| !value.is_empty())?));
+    set(SYNTHETIC).or_else(|| set(XML_FILE))
 }
 
 #[derive(Clone)]
@@ -33,7 +34,7 @@ impl Topology {
         static LOADED: [OnceLock<Result<hwlocality::Topology, String>>; 2] = [const { OnceLock::new() }; 2];
         // The plugins would load some twenty libraries, and tell us nothing more.
         let load = || kernel::with_variable("HWLOC_PLUGINS_PATH", "", || discover(devices));
-        let loaded = LOADED[usize::from(devices)].get_or_init(|| load().map_err(|error| error.to_string()));
+        let loaded = LOADED[usize::from(devices)].get_or_init(load);
         let hwloc = loaded.as_ref().map_err(|why| BindingError::Topology(why.clone()))?;
         let mut allowed = cpus_near(hwloc.root_object());
         if hwloc.is_this_system() {
@@ -117,27 +118,30 @@ impl Topology {
     }
 }
 
-fn discover(devices: bool) -> Result<hwlocality::Topology, Box<dyn std::error::Error>> {
-    let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-    let builder = hwlocality::Topology::builder();
-    // Left to read its variables itself, hwloc passes over a wrong one in silence.
-    let builder = match (variable(SYNTHETIC), variable(XML_FILE)) {
-        (Some(text), _) => {
-            builder.from_synthetic(&text).map_err(|why| format!("{SYNTHETIC}={text}: {why}"))?
-        }
-        (_, Some(path)) => builder.from_xml_file(&path).map_err(|why| format!("{XML_FILE}={path}: {why}"))?,
-        // That component visits every CPU.
-        (None, None) => builder.without_component("x86").unwrap_or_else(|_| hwlocality::Topology::builder()),
+/// Left to read its variables itself, hwloc passes over a wrong one in silence.
+fn discover(devices: bool) -> Result<hwlocality::Topology, String> {
+    let build = || -> Result<hwlocality::Topology, Box<dyn Error>> {
+        let builder = hwlocality::Topology::builder;
+        let source = match description() {
+            Some((SYNTHETIC, text)) => builder().from_synthetic(&text)?,
+            Some((_, path)) => builder().from_xml_file(path)?,
+            // That component visits every CPU. Other architectures lack it.
+            None => builder().without_component("x86").unwrap_or_else(|_| builder()),
+        };
+        let unused = BuildFlags::IGNORE_DISTANCES
+            | BuildFlags::IGNORE_MEMORY_ATTRIBUTES
+            | BuildFlags::IGNORE_CPU_KINDS;
+        let io = if devices { TypeFilter::KeepImportant } else { TypeFilter::KeepNone };
+        Ok(source
+            .with_flags(unused)?
+            .with_cpu_icache_type_filter(TypeFilter::KeepAll)?
+            .with_io_type_filter(io)?
+            .build()?)
     };
-    let builder = builder
-        .with_flags(
-            BuildFlags::IGNORE_DISTANCES
-                | BuildFlags::IGNORE_MEMORY_ATTRIBUTES
-                | BuildFlags::IGNORE_CPU_KINDS,
-        )?
-        .with_cpu_icache_type_filter(TypeFilter::KeepAll)?
-        .with_io_type_filter(if devices { TypeFilter::KeepImportant } else { TypeFilter::KeepNone })?;
-    Ok(builder.build()?)
+    build().map_err(|error| match description() {
+        Some((name, value)) => format!("hwloc cannot read {name}={value}"),
+        None => error.to_string(),
+    })
 }
 
 /// The CPUs of an object or, for a device, of what it is attached to.
