@@ -11,7 +11,7 @@ use obelia_proxy::binding::{Bind, Memory, Object};
 use crate::{given, hosts, interpret, plan};
 
 /// The words before the program, and what holds for the plan with them but not for `A=1 B=2 app`.
-type Case = (&'static str, fn(&Plan) -> bool);
+type Case<T = Plan> = (&'static str, fn(&T) -> bool);
 
 fn withholds(plan: &Plan, names: &[&str]) -> bool {
     plan.sections[0].environment.unset == names && names.iter().all(|name| given(plan, 0, name).is_none())
@@ -130,7 +130,7 @@ const NEUTRAL: &[&str] = &[
 ];
 
 /// These start no job.
-const OTHER_INVOCATIONS: &[(&str, fn(&Invocation) -> bool)] = &[
+const OTHER_INVOCATIONS: &[Case<Invocation>] = &[
     ("-dry-run app", |done| matches!(done, Invocation::DryRun(_))),
     ("-help", |done| matches!(done, Invocation::Print(text) if text.contains("--bind-to <WHAT>"))),
     ("-version", |done| matches!(done, Invocation::Print(text) if text.starts_with("mpiexec (Obelia) "))),
