@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "../harness/check.h"
 
 /* Long enough for every protocol: past the inline and the eager limit. */
 enum { SLOTS = 100000 };
