@@ -177,7 +177,8 @@ impl Shared {
         let mut origins = self.origins.lock();
         let origin = origins.by_rank.entry(rank).or_default();
         let limits = *origin.limits.get_or_insert_with(|| self.runtime().network_limits(peer));
-        if !limits.is_some_and(|limits| limits.can_read && limits.can_write && len > limits.eager) {
+        let is_better = |limits: Limits| limits.is_offloaded || len > limits.eager;
+        if !limits.is_some_and(|limits| limits.can_read && limits.can_write && is_better(limits)) {
             return Ok(false);
         }
         let Some(key) = &origin.key else {
