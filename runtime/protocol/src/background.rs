@@ -82,6 +82,11 @@ impl Background {
         result
     }
 
+    /// The sleeping threads, and this one.
+    pub fn idle_threads(&self) -> usize {
+        self.sleepers.load(SeqCst) as usize + usize::from(self.kick.get().is_some())
+    }
+
     pub fn stop(&self) {
         self.must_stop.store(true, SeqCst);
         if let Some(thread) = self.thread.lock().ok().and_then(|mut thread| thread.take()) {

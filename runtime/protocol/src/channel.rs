@@ -93,7 +93,10 @@ impl Channel {
         let is_due = effort == Effort::Thorough || *network_warmth > 0 || !links.node.has_neighbours();
         let Some(network) = links.network.as_mut().filter(|_| is_due) else { return false };
         links.used_network = network.poll(&mut |event| match event {
-            Event::Frame { peer, head, body } => _ = engine.on_frame(peer, head, body),
+            Event::Frame { peer, head, body } => {
+                links.traffic.with(peer).1 += 1;
+                engine.on_frame(peer, head, body);
+            }
             Event::Done { token, result } => match remote.take(token) {
                 Some(completer) => {
                     let outcome =

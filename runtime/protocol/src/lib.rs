@@ -12,6 +12,7 @@ mod envelope;
 mod frame;
 mod links;
 mod lock;
+mod long_wait;
 mod matching;
 mod messaging;
 mod node;
@@ -28,6 +29,7 @@ mod wire;
 
 pub use activity::{current_call, note_call};
 pub use envelope::{ANY, Context, Envelope, Mode};
+pub use long_wait::Describer;
 pub use messaging::Message;
 pub use obelia_network::{Action, Limits, Operation, Peer};
 pub use remote::Exposed;

@@ -13,6 +13,7 @@ use obelia_transport::{
 
 use crate::{
     Failure, Peer,
+    long_wait::Traffic,
     node::Node,
     wire::{Bytes, Route, Wire},
 };
@@ -28,6 +29,7 @@ pub(crate) struct Links {
     pub network: Option<Box<Network>>,
     /// Whether the network was used since this was last cleared.
     pub used_network: bool,
+    pub traffic: Traffic,
     pub node: &'static Node,
     single_copy: bool,
     /// Scattered data is packed here on its way to the network.
@@ -39,7 +41,15 @@ impl Links {
     pub fn new(node: &'static Node, channel: usize, single_copy: bool) -> Self {
         // SAFETY: there is one node for each process, and the runtime keeps each channel in a `OnceLock`.
         let memory = unsafe { SharedMemory::new(&node.segment, node.index, channel) };
-        Self { memory, network: None, used_network: false, node, single_copy, staging: Vec::new() }
+        Self {
+            memory,
+            network: None,
+            used_network: false,
+            traffic: Traffic::default(),
+            node,
+            single_copy,
+            staging: Vec::new(),
+        }
     }
 
     /// Copies a range of a neighbour's exposed data to the same range of `into`, at once.
@@ -82,7 +92,9 @@ impl Links {
             &self.staging[..length]
         });
         self.used_network = true;
-        self.network.as_mut().ok_or(SendError::Lost)?.send(peer, head, body)
+        self.network.as_mut().ok_or(SendError::Lost)?.send(peer, head, body)?;
+        self.traffic.with(peer).0 += 1;
+        Ok(())
     }
 }
 

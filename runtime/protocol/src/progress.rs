@@ -12,7 +12,13 @@ use std::{
 
 use obelia_segment::CHANNELS;
 
-use crate::{Context, Request, Runtime, Status, channel::Effort, runtime::INTEREST, slots::Origin};
+use crate::{
+    Context, Request, Runtime, Status,
+    channel::Effort,
+    long_wait::Subject,
+    runtime::INTEREST,
+    slots::{Origin, Ticket},
+};
 
 /// Passes before the first yield: about ten microseconds, either way.
 const SPINS: u32 = 2000;
@@ -21,8 +27,8 @@ const SPINS_WITH_NETWORK: u32 = 100;
 const THOROUGH_EVERY: u32 = 32;
 /// A channel that nobody has polled for this long is anybody's.
 const NEGLECT_MICROS: u64 = 200;
-/// No sleep is longer, so that the state of a long wait can be kept current.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// After one such sleep a wait counts as long, and each further one confirms its notice.
+const LONGEST_SLEEP: Duration = Duration::from_millis(400);
 
 /// A count on a cache line of its own. Threads may lose each other's steps, which only delays a guess.
 #[derive(Default)]
@@ -80,18 +86,32 @@ impl Runtime {
     #[inline]
     pub fn wait_until(&self, mut is_done: impl FnMut() -> bool) {
         if !is_done() {
-            self.wait(None, &mut is_done);
+            self.wait(Subject::Other, &mut is_done);
         }
     }
 
     /// Runs a future to its end.
     #[inline]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.drive(Subject::Other, future)
+    }
+
+    /// As [`Self::block_on`], for a future that waits for the other members of the communicator with `context`.
+    #[inline]
+    pub fn block_on_collective<T>(&self, context: Context, future: impl Future<Output = T>) -> T {
+        self.drive(Subject::Collective(context), future)
+    }
+
+    #[inline]
+    fn drive<T>(&self, subject: Subject<'_>, future: impl Future<Output = T>) -> T {
         let (mut future, mut output) = (pin!(future), Poll::Pending);
-        self.wait_until(|| {
+        let mut is_done = || {
             output = future.as_mut().poll(&mut task::Context::from_waker(Waker::noop()));
             output.is_ready()
-        });
+        };
+        if !is_done() {
+            self.wait(subject, &mut is_done);
+        }
         let Poll::Ready(output) = output else { unreachable!("the wait ends with the future") };
         output
     }
@@ -118,16 +138,15 @@ impl Runtime {
         self.background.alert();
     }
 
-    /// Waits for an operation in `context`.
     #[inline]
-    pub(crate) fn wait_for(&self, context: Context, status: impl Fn() -> Option<Status>) -> Status {
-        self.wait(Some(context.channel()), &mut || status().is_some());
-        status().expect("a request stays complete")
+    pub(crate) fn wait_for(&self, ticket: &Ticket) -> Status {
+        self.wait(Subject::Request(ticket), &mut || ticket.status().is_some());
+        ticket.status().expect("a request stays complete")
     }
 
-    /// `channel` is the one to watch closely, if the caller knows it.
     #[inline]
-    fn wait(&self, channel: Option<usize>, is_done: &mut impl FnMut() -> bool) {
+    fn wait(&self, subject: Subject<'_>, is_done: &mut impl FnMut() -> bool) {
+        let channel = subject.context().map(Context::channel);
         let spins = if self.has_network.load(Relaxed) { SPINS_WITH_NETWORK } else { SPINS };
         let (mut passes, mut idle_passes, mut idle_since) = (0u32, 0, None);
         loop {
@@ -151,7 +170,7 @@ impl Runtime {
                 if is_done() {
                     return;
                 }
-            } else if self.sleep(is_done) {
+            } else if self.sleep(subject, is_done) {
                 return;
             } else {
                 (idle_passes, idle_since) = (0, None);
@@ -167,7 +186,7 @@ impl Runtime {
 
     /// Sleeps until something happens. Tells whether that ended the wait.
     #[cold]
-    fn sleep(&self, is_done: &mut dyn FnMut() -> bool) -> bool {
+    fn sleep(&self, subject: Subject<'_>, is_done: &mut dyn FnMut() -> bool) -> bool {
         let (doorbell, sleepers) = (self.node.own_doorbell(), self.node.segment.sleepers());
         let start = Instant::now();
         sleepers.fetch_add(1, Relaxed);
@@ -177,6 +196,9 @@ impl Runtime {
             let active = self.pass(channels, Effort::Thorough);
             if is_done() {
                 break true;
+            }
+            if !active && start.elapsed() >= LONGEST_SLEEP {
+                self.note_long_wait(subject, start.elapsed());
             }
             // Room in a peer's shared inbox rings no bell, so we look again, ever more rarely.
             let nap = (start.elapsed() / 8).clamp(Duration::from_micros(100), Duration::from_millis(50));
@@ -189,6 +211,7 @@ impl Runtime {
                 break false;
             }
         };
+        self.end_long_wait();
         sleepers.fetch_sub(1, Relaxed);
         is_done
     }

@@ -20,6 +20,10 @@ pub(crate) struct RemoteOperations {
 }
 
 impl RemoteOperations {
+    pub fn is_empty(&self) -> bool {
+        self.completers.is_empty()
+    }
+
     pub fn take(&mut self, token: u64) -> Option<Completer> {
         self.completers.remove(&token)
     }

@@ -36,7 +36,7 @@ impl Request {
     /// Waits until it has finished.
     #[inline]
     pub fn wait(self) -> Status {
-        self.status().unwrap_or_else(|| Runtime::started().wait_for(self.context(), || self.status()))
+        self.status().unwrap_or_else(|| Runtime::started().wait_for(&self.0))
     }
 
     /// Asks to withdraw it. It still completes, as cancelled or as if nothing had been asked.

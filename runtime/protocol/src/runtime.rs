@@ -20,6 +20,7 @@ use crate::{
     engine::Engine,
     links::Links,
     lock::BiasedLock,
+    long_wait::LongWait,
     node::Node,
     pace::Pace,
     progress::{Attendance, Counter},
@@ -47,6 +48,8 @@ pub struct Runtime {
     pub(crate) open_channels: AtomicU8,
     pub(crate) attendance: [Attendance; CHANNELS],
     pub(crate) has_network: AtomicBool,
+    pub(crate) knows_other_jobs: AtomicBool,
+    pub(crate) long_wait: LongWait,
     pub(crate) pace: Pace,
     pub(crate) fruitless_calls: Counter,
     pub(crate) tasks: Tasks,
@@ -57,6 +60,8 @@ pub struct Runtime {
 /// The settings, read once.
 #[derive(Clone, Copy)]
 pub(crate) struct Tuning {
+    /// Whether several of our threads may call at once.
+    pub has_threads: bool,
     pub unexpected_bytes: usize,
     pub single_copy: bool,
     pub leak_check: bool,
@@ -221,10 +226,12 @@ impl Runtime {
         }
     }
 
+    /// For dealings with other jobs, which a job of one node opens the network for.
     fn with_network<T>(
         &self,
         step: impl FnOnce(&mut Network) -> Result<T, NetworkError>,
     ) -> Result<T, Failure> {
+        self.knows_other_jobs.store(true, Relaxed);
         let mut channel = self.channel(0).lock();
         let network = match &mut channel.links.network {
             Some(network) => network,

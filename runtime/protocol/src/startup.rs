@@ -61,6 +61,7 @@ impl Runtime {
             return Ok(runtime);
         }
         let tuning = Tuning {
+            has_threads: threaded,
             unexpected_bytes: messages::UNEXPECTED_BYTES.get()?,
             single_copy: messages::SINGLE_COPY.get()?.0,
             leak_check: messages::LEAK_CHECK.get()?.0,
@@ -83,6 +84,8 @@ impl Runtime {
             open_channels: 0.into(),
             attendance: Default::default(),
             has_network: false.into(),
+            knows_other_jobs: false.into(),
+            long_wait: Default::default(),
             pace: Pace::new(node.is_crowded),
             fruitless_calls: Default::default(),
             tasks: Default::default(),

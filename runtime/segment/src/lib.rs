@@ -10,6 +10,7 @@ mod fence;
 pub mod handover;
 mod inbox;
 mod layout;
+pub mod notice;
 mod region;
 mod resident;
 pub mod ring;

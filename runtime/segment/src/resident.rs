@@ -11,7 +11,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::Doorbell;
+use crate::{Doorbell, notice::Board};
 
 /// A random number in this process's private memory, by which peers recognise it.
 static COOKIE: AtomicU64 = AtomicU64::new(0);
@@ -21,6 +21,7 @@ static COOKIE: AtomicU64 = AtomicU64::new(0);
 pub struct Resident {
     /// Wakes the rank.
     pub doorbell: Doorbell,
+    pub(crate) board: Board,
     pid: AtomicI32,
     cookie: AtomicU64,
     cookie_address: AtomicUsize,

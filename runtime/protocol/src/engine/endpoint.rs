@@ -60,6 +60,10 @@ impl Endpoints {
         self.by_peer[index].get_or_insert_default()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Peer, &Endpoint)> {
+        (0..).zip(&self.by_peer).filter_map(|(peer, endpoint)| Some((Peer(peer), endpoint.as_deref()?)))
+    }
+
     /// The endpoint, noted as one that may have something to send.
     pub fn busy(&mut self, peer: Peer) -> &mut Endpoint {
         if !std::mem::replace(&mut self.get(peer).is_listed, true) {

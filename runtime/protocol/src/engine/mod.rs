@@ -8,6 +8,7 @@ mod endpoint;
 mod outbound;
 mod receiving;
 mod sends;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod transfers;

@@ -43,6 +43,10 @@ pub(super) struct Assembly {
 }
 
 impl Assembly {
+    pub fn receive(&self) -> Option<(Envelope, &Receive)> {
+        Some((self.envelope, self.into.as_ref().ok()?))
+    }
+
     pub fn into_receive(self) -> Option<(Envelope, Receive)> {
         Some((self.envelope, self.into.ok()?))
     }
@@ -214,14 +218,14 @@ impl<W: Wire> Engine<W> {
         envelope: Envelope,
         Arrival { peer, total, payload }: Arrival,
     ) {
-        let status = Status::received(envelope, total, receive.buffer.len());
         match payload {
             Payload::Stored(bytes, send) => self.fill(receive, peer, envelope, &bytes, send),
-            Payload::Announced(send, key) => self.start_transfer(peer, send, key, receive, status),
+            Payload::Announced(send, key) => self.start_transfer((peer, send), key, receive, envelope, total),
             Payload::Own(id) => {
                 self.sends.get(peer, id).into_iter().for_each(|send| receive.buffer.copy_from(&send.data));
                 self.sends.finish(peer, id, Outcome::Done);
-                self.slots.complete(receive.completer, status);
+                self.slots
+                    .complete(receive.completer, Status::received(envelope, total, receive.buffer.len()));
             }
         }
     }

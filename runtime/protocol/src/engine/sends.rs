@@ -78,6 +78,10 @@ impl<Exposure> Sends<Exposure> {
         self.finished.pop()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Peer, &Send)> {
+        self.offered.values().map(|offered| (offered.peer, &offered.send))
+    }
+
     pub fn len(&self) -> usize {
         self.offered.len() + self.finished.len()
     }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Engine, Violation, endpoint::Outgoing, receiving::Receive};
 use crate::{
-    Failure, Outcome, Peer, Status,
+    Envelope, Failure, Outcome, Peer, Status,
     frame::{Frame, Outbound, PeerSendId},
     wire::{Bytes, Route, Wire},
 };
@@ -22,6 +22,7 @@ pub(crate) type TransferKey = (Peer, PeerSendId);
 
 struct Transfer {
     receive: Receive,
+    envelope: Envelope,
     /// What it will complete with; its `bytes` are those that we want.
     status: Status,
     received: usize,
@@ -54,6 +55,14 @@ impl Transfers {
         self.by_key.len()
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Envelope, &Receive)> {
+        self.by_key.values().map(|transfer| (transfer.envelope, &transfer.receive))
+    }
+
+    pub fn is_reading(&self) -> bool {
+        !self.reads.is_empty()
+    }
+
     #[inline(always)]
     pub fn has_rescuable(&self) -> bool {
         !self.rescuable.is_empty()
@@ -82,13 +91,14 @@ impl Transfers {
 impl<W: Wire> Engine<W> {
     pub(super) fn start_transfer(
         &mut self,
-        peer: Peer,
-        send: PeerSendId,
+        (peer, send): TransferKey,
         key: Bytes,
         receive: Receive,
-        status: Status,
+        envelope: Envelope,
+        total: usize,
     ) {
-        let transfer = Transfer { receive, status, received: 0, key, state: State::Queued };
+        let status = Status::received(envelope, total, receive.buffer.len());
+        let transfer = Transfer { receive, envelope, status, received: 0, key, state: State::Queued };
         if let Some(replaced) = self.transfers.by_key.insert((peer, send), transfer) {
             let failure = Failure::new(format_args!("rank {} announced one message twice", peer.0));
             self.slots.complete(

@@ -40,6 +40,11 @@ impl<T> Unexpected<T> {
         }
     }
 
+    /// In no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (Envelope, &T)> {
+        self.entries.iter().map(|(_, entry)| (entry.envelope, &entry.message))
+    }
+
     /// The oldest message that matches.
     pub fn peek(&mut self, pattern: Envelope) -> Option<(Envelope, &T)> {
         let index = self.index_for(pattern).oldest(pattern)?;
