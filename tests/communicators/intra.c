@@ -1,4 +1,7 @@
 /* intra NODES: every way to make an intracommunicator, and what one says about itself. */
+#define _GNU_SOURCE
+#include <sched.h>
+
 #include "members.h"
 
 static MPI_Comm comm;
@@ -89,6 +92,32 @@ static void by_node(int nodes) {
     MPI_Info_free(&info), MPI_Comm_free(&comm);
 }
 
+/* Each rank binds itself to the CPU that it happens to be on. */
+static void by_cpu(void) {
+    MPI_Comm node;
+    MPI_Info info;
+    cpu_set_t before, one;
+    char name[32] = "";
+    int cpu = sched_getcpu(), cpus[size], sharers = 0, found;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_getaffinity(0, sizeof before, &before), sched_setaffinity(0, sizeof one, &one);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Allgather(&cpu, 1, MPI_INT, cpus, 1, MPI_INT, node);
+    for (int at = 0; at < size_of(node); at++) sharers += cpus[at] == cpu;
+
+    MPI_Get_hw_resource_info(&info);
+    MPI_Info_get_string(info, "hwloc://PU", &(int){sizeof name}, name, &found), CHECK(!strcmp(name, "true"));
+    MPI_Comm_split_type(node, MPI_COMM_TYPE_HW_UNGUIDED, 0, info, &comm);
+    MPI_Info_get_string(info, "mpi_hw_resource_type", &(int){sizeof name}, name, &found);
+    CHECK_EQUAL(found && comm != MPI_COMM_NULL, sharers < size_of(node));
+    if (comm != MPI_COMM_NULL) MPI_Comm_free(&comm);
+    MPI_Info_set(info, "mpi_hw_resource_type", "hwloc://PU");
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &comm), CHECK_EQUAL(size_of(comm), sharers);
+    MPI_Comm_free(&comm), MPI_Comm_free(&node), MPI_Info_free(&info);
+    sched_setaffinity(0, sizeof before, &before);
+}
+
 static void from_groups(void) {
     MPI_Comm_create(WORLD, our_parity, &comm), check_every_and_free(comm, rank % 2, 2);
     MPI_Comm_create(WORLD, MPI_GROUP_EMPTY, &comm), CHECK(comm == MPI_COMM_NULL);
@@ -133,6 +162,7 @@ int main(int, char **argv) {
     RUN(a_message_stays_in_its_communicator_even_a_freed_one());
     RUN(random_splits());
     RUN(by_node(atoi(argv[1])));
+    RUN(by_cpu());
     RUN(from_groups());
     RUN(names());
     RUN(bad_arguments());

@@ -2,6 +2,7 @@
 
 use obelia_mpi::{Likeness, Partner, Request, World, comm::SplitType, runtime};
 
+use super::info::Hints;
 use crate::{
     handler::{self, Handler},
     prelude::*,
@@ -110,8 +111,18 @@ pub fn comm_split(comm: &Comm, color: Option<u32>, key: i32) -> Result<Option<Co
     comm.split(color, key)
 }
 
-pub fn comm_split_type(comm: &Comm, kind: Option<SplitType>, key: i32, info: Info) -> Result<Option<Comm>> {
-    Ok(comm.split_by(kind, key, &info)?.map(|comm| hinted(comm, &info)))
+pub fn comm_split_type(
+    comm: &Comm,
+    kind: Option<SplitType>,
+    key: i32,
+    given: Option<&Hints>,
+) -> Result<Option<Comm>> {
+    let mut info: Info = given.map(|given| given.0.lock().clone()).unwrap_or_default();
+    let part: Option<Comm> = comm.split_by(kind, key, &mut info)?.map(|part| hinted(part, &info));
+    if let (Some(SplitType::Unguided), Some(given)) = (kind, given) {
+        *given.0.lock() = info;
+    }
+    Ok(part)
 }
 
 pub fn comm_free(comm: &mut Handle<kind::Comm>) -> Result<()> {

@@ -60,6 +60,20 @@ pub fn finalize() -> Result<()> {
     for comm in [abi::COMM_SELF, abi::COMM_WORLD] {
         handle::retire::<Comm>(comm);
     }
+    check_datatypes_are_gone()
+}
+
+/// Part of the leak check. A datatype that the program still holds is its own affair, and keeps others alive.
+fn check_datatypes_are_gone() -> Result<()> {
+    let is_wanted: bool = obelia_settings::messages::LEAK_CHECK.get().is_ok_and(|switch| switch.0);
+    if is_wanted && handle::find::<Datatype>(|held| held.predefined().is_none()).is_none() {
+        let alive: usize = obelia_datatype::live_datatypes();
+        ensure!(
+            alive == 0,
+            Other,
+            "{alive} datatypes were freed, but a request, window or file still holds them"
+        );
+    }
     Ok(())
 }
 

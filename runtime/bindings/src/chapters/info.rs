@@ -9,7 +9,7 @@ use super::environment;
 use crate::{argument::Text, prelude::*};
 
 /// An info object that the program can change.
-pub struct Hints(Mutex<Info>);
+pub struct Hints(pub(super) Mutex<Info>);
 
 object!(Hints, kind::Info, predefined: |info| (info == abi::INFO_ENV).then(|| Hints(Mutex::new(of_process()))));
 
@@ -130,5 +130,5 @@ pub fn info_get_nthkey(info: &Hints, n: usize) -> Result<String> {
 
 /// The one kind of resource by which communicators can be split.
 pub fn get_hw_resource_info() -> Result<Info> {
-    Ok(Info::from_iter([("hwloc://Machine", "true")]))
+    Ok(obelia_mpi::hardware_resources())
 }

@@ -1,7 +1,11 @@
 //! Dividing a communicator by colour, and joining the two sides of one.
 
+use obelia_protocol::Peer;
+
 use super::Comm;
-use crate::{Group, Info, Result};
+use crate::{Group, Info, Result, hardware::Resource};
+
+const RESOURCE_HINT: &str = "mpi_hw_resource_type";
 
 /// A colour and a key. No colour is negative, so a negative one says "count me out".
 type Choice = [i32; 2];
@@ -34,19 +38,39 @@ impl Comm {
         Ok((remote.size() > 0).then(|| origin.inter(rank as u32, local, remote, self.is_first_side())))
     }
 
-    /// Splits by what the processes have in common. A resource that we do not know gives no communicator.
-    pub fn split_by(&self, kind: Option<SplitType>, key: i32, info: &Info) -> Result<Option<Self>> {
-        let colour: Option<u32> = match kind {
-            None => None,
-            Some(SplitType::Shared | SplitType::Unguided) => Some(self.node_colour()),
-            Some(SplitType::Guided) => match (info.get("mpi_hw_resource_type"), info.get("mpi_pset_name")) {
-                (Some("mpi_shared_memory" | "Machine" | "hwloc://Machine"), _) => Some(self.node_colour()),
-                (None, Some(set)) => self.set_colour(set),
-                _ => None,
-            },
+    /// Splits by what the processes have in common. A process that spans several instances of a resource, or
+    /// names one that we do not know, gets no communicator. An unguided split tells `info` what it chose.
+    pub fn split_by(&self, kind: Option<SplitType>, key: i32, info: &mut Info) -> Result<Option<Self>> {
+        let resource: Option<Resource> = match (kind, info.get(RESOURCE_HINT), info.get("mpi_pset_name")) {
+            (Some(SplitType::Guided), None, Some(set)) => return self.split(self.set_colour(set), key),
+            (Some(SplitType::Guided), name, _) => name.and_then(Resource::named),
+            _ => kind.map(|_| Resource::Machine),
         };
-        let part: Option<Self> = self.split(colour, key)?;
-        Ok(part.filter(|part| kind != Some(SplitType::Unguided) || part.size() < self.size()))
+        let node: Option<Self> = self.split(resource.map(|_| self.node_colour()), key)?;
+        match node.zip(resource) {
+            None => Ok(None),
+            Some((node, _)) if kind == Some(SplitType::Unguided) => self.first_smaller_part(node, info),
+            Some((node, Resource::Machine)) => Ok(Some(node)),
+            Some((node, resource)) => node.split(resource.instance(), 0),
+        }
+    }
+
+    /// Goes down from our `node` until some resource tells its ranks apart.
+    fn first_smaller_part(&self, node: Self, info: &mut Info) -> Result<Option<Self>> {
+        self.require_intra()?;
+        if node.size() < self.size() {
+            info.set(RESOURCE_HINT, "mpi_shared_memory");
+            return Ok(Some(node));
+        }
+        for (resource, name) in Resource::ALL {
+            let instance: Option<u32> = resource.instance();
+            let all: Vec<u32> = node.allgather_value(instance.unwrap_or(u32::MAX))?;
+            if all.iter().any(|&other| other != all[0]) {
+                info.set(RESOURCE_HINT, name);
+                return node.split(instance, 0);
+            }
+        }
+        Ok(None)
     }
 
     /// The lowest rank that shares memory with us, counting through both groups of an intercommunicator.
@@ -72,7 +96,7 @@ impl Comm {
         Ok(origin.intra_as(rank, self.group().derive(self.both_groups(we_lead)), None))
     }
 
-    fn both_groups(&self, we_lead: bool) -> impl Iterator<Item = obelia_protocol::Peer> {
+    fn both_groups(&self, we_lead: bool) -> impl Iterator<Item = Peer> {
         let (ours, theirs) = (self.group(), self.addressed());
         let (first, second) = if we_lead { (ours, theirs) } else { (theirs, ours) };
         first.peers().chain(second.peers())
