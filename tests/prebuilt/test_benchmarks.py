@@ -29,7 +29,9 @@ def finished_benchmarks(output):
 def test_netpipe_finds_every_message_intact(obelia, place, tmp_path):
     options, where = place(2)
     netpipe = cached("debian/usr/bin/NPmpich2")
-    result = obelia.run_prebuilt(*options, netpipe, "-i", "-n", 5, "-u", 4 << 20, "-o", tmp_path / "out", **where)
+    result = obelia.run_prebuilt(
+        *options, netpipe, "-i", "-n", 5, "-u", 4 << 20, "-o", tmp_path / "out", **where
+    )
     assert (result.stdout + result.stderr).count("Integrity check passed") == 40
 
 
@@ -42,11 +44,17 @@ def test_every_benchmark_of_imb_mpi1_runs(obelia, place, ranks):
 
 
 def test_every_benchmark_of_imb_rma_runs(obelia, layout):
-    result = obelia.run_prebuilt(*layout.options(3), cached("intel/bin/IMB-RMA"), "-msglog", "2:16", "-iter", 3, "-npmin", 3)
-    assert {"Unidir_put", "All_get_all", "Accumulate", "Compare_and_swap"} <= finished_benchmarks(result.stdout)
+    result = obelia.run_prebuilt(
+        *layout.options(3), cached("intel/bin/IMB-RMA"), "-msglog", "2:16", "-iter", 3, "-npmin", 3
+    )
+    assert {"Unidir_put", "All_get_all", "Accumulate", "Compare_and_swap"} <= finished_benchmarks(
+        result.stdout
+    )
 
 
-@pytest.mark.parametrize("cases", [["pingpong-1m", "stream-8", "deep-queue", "strided-64k", "fetch-add"], ["threaded-stream-8"]])
+@pytest.mark.parametrize(
+    "cases", [["pingpong-1m", "stream-8", "deep-queue", "strided-64k", "fetch-add"], ["threaded-stream-8"]]
+)
 def test_our_benchmark_finds_its_data_intact(obelia, layout, cases):
     result = obelia.run(*layout.options(2), obelia.compile(REPOSITORY / "tests/bench/mpibench.c"), *cases)
     assert [line.split()[0] for line in result.stdout.splitlines()] == cases
