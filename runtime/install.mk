@@ -1,6 +1,11 @@
 # The MPI libraries, with their headers, compiler wrappers and pkg-config files.
+# The one with MPICH's ABI is always built. `EXTRA_BINDINGS=` leaves the others out, for a quicker build.
 
-PACKAGES += obelia-table obelia-bindings
+EXTRA_BINDINGS ?= $(if $(filter release,$(PROFILE)),standard-abi fortran)
+# Only gfortran can read the modules that it compiles.
+GFORTRAN ?= gfortran
+
+PACKAGES += obelia-table obelia-bindings $(addprefix obelia-,$(EXTRA_BINDINGS))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 TABLE = "$(BUILD)/obelia-table"
 
@@ -21,3 +26,28 @@ install:: build
 	$(call install-wrapper,mpicc)
 	$(call install-wrapper,mpicxx,mpic++)
 	$(call install-pc,obelia,include,-lmpi,mpi mpi-c mpi-cxx)
+
+ifneq ($(filter standard-abi,$(EXTRA_BINDINGS)),)
+install:: build
+	$(call install-library,libmpi_abi.so,libmpi_abi.so.1,libmpi_abi.so)
+	$(TABLE) mpi_abi.h > "$(BUILD)/mpi_abi.h"
+	install -D -m 644 "$(BUILD)/mpi_abi.h" "$(ROOT)/include/mpi_abi/mpi.h"
+	$(call install-wrapper,mpicc_abi)
+	$(call install-wrapper,mpicxx_abi)
+	$(call install-pc,mpi_abi,include/mpi_abi,-lmpi_abi)
+endif
+
+ifneq ($(filter fortran,$(EXTRA_BINDINGS)),)
+FORTRAN = $(BUILD)/fortran
+install:: build
+	mkdir -p "$(FORTRAN)"
+	set -e; for file in mpif.h modules.f90 aliases.ld; do $(TABLE) $$file > "$(FORTRAN)/$$file"; done
+	cd "$(FORTRAN)" && $(GFORTRAN) -O2 -fPIC -ffree-line-length-none -c modules.f90
+	$(CC) -shared -o "$(FORTRAN)/libmpifort.so" "$(FORTRAN)/modules.o" "$(FORTRAN)/aliases.ld" runtime/fortran/link.ld \
+	    -Wl,--whole-archive "$(BUILD)/libobelia_fortran.a" -Wl,--no-whole-archive "$(BUILD)/libmpi.so" \
+	    -Wl,-soname,libmpifort.so.12,-rpath,'$$ORIGIN',--enable-new-dtags,--gc-sections,--strip-debug,--no-undefined
+	$(call install-library,fortran/libmpifort.so,libmpifort.so.12,libmpifort.so libmpichfort.so.12)
+	install -D -m 644 -t "$(ROOT)/include" "$(FORTRAN)/mpif.h" "$(FORTRAN)"/*.mod
+	$(call install-wrapper,mpifort,mpif90 mpif77)
+	$(call install-pc,mpi-fort,include,-lmpifort -lmpi)
+endif

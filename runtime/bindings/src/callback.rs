@@ -73,6 +73,9 @@ callbacks! {
     CommErrhandlerFunctionX | WinErrhandlerFunctionX | FileErrhandlerFunctionX | SessionErrhandlerFunctionX:
         fn(usize, c_int, usize);
 
+    /// Would hear of the tool interface's events, of which we have none.
+    TEventCbFunction | TEventFreeCbFunction | TEventDroppedCbFunction: fn();
+
     /// Gives the extent of a datatype in a file.
     DatarepExtentFunction: fn(Type, *mut isize, Opaque) -> c_int;
     /// Converts between the program's buffer and the file's.

@@ -7,7 +7,9 @@ use obelia_protocol::note_call;
 
 use crate::{
     abi,
-    argument::{Address, Argument, Argv, Counted, Decode, Integer, Output, Pointer, Text, TextOutput},
+    argument::{
+        Address, Argument, Argv, Counted, Decode, Encode, Integer, Output, Pointer, Text, TextOutput,
+    },
     callback::{self, Callback},
     handle::{Handle, kind},
     handler::{self, Owner},
@@ -41,12 +43,25 @@ fn output<Raw>(variable: Pointer<Raw>, name: &'static str) -> Result<Output<Raw>
     take(named(variable, name))
 }
 
+/// An output that the caller may decline with a null pointer.
+struct OptionalOutput<Raw>(Option<Output<Raw>>);
+
+impl<Raw> OptionalOutput<Raw> {
+    fn store(self, result: impl Encode<Raw>) -> Result<()> {
+        self.0.map_or(Ok(()), |output| output.store(result))
+    }
+}
+
+fn optional_output<Raw>(variable: Pointer<Raw>, name: &'static str) -> Result<OptionalOutput<Raw>> {
+    Ok(OptionalOutput((variable.address() != 0).then(|| output(variable, name)).transpose()?))
+}
+
 fn text_output(text: Text, name: &'static str, capacity: c_int) -> Result<TextOutput> {
     TextOutput::new(named(text, name), capacity)
 }
 
 #[inline(always)]
-fn attempt(call: impl FnOnce() -> Result<()>) -> Result<()> {
+fn attempt<T>(call: impl FnOnce() -> T) -> T {
     call()
 }
 

@@ -24,8 +24,6 @@ typedef unsigned MPI_T_source_order;
 
 typedef void MPI_User_function(void *invec, void *inoutvec, int *len, MPI_Datatype *datatype);
 typedef void MPI_User_function_c(void *invec, void *inoutvec, MPI_Count *len, MPI_Datatype *datatype);
-typedef void MPIX_User_function_x(void *invec, void *inoutvec, MPI_Count len, MPI_Datatype, void *extra_state);
-typedef void MPIX_Destructor_function(void *extra_state);
 
 typedef int MPI_Grequest_query_function(void *extra_state, MPI_Status *status);
 typedef int MPI_Grequest_free_function(void *extra_state);

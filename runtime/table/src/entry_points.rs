@@ -34,6 +34,7 @@ fn entry_points(function: &Function) -> String {
     };
     let body: String = match function.returns {
         Some(_) => format!("    chapter::{implementation}({passed})"),
+        None if name.starts_with("MPI_T_") => tool_body(function),
         None => fallible_body(function),
     };
     match function.profiling_name() {
@@ -44,27 +45,44 @@ fn entry_points(function: &Function) -> String {
 
 fn fallible_body(function: &Function) -> String {
     let name: &str = &function.name;
-    let outputs: Vec<&Parameter> = function.parameters.iter().filter(|it| is_returned(it)).collect();
-    let each_output = |write: fn(&Parameter) -> String| join(&outputs, "", |output| write(output));
-    let values: String = join(&outputs, ", ", |output| format!("{}_value", output.name));
     // A call that only starts a request never waits, and threads would contend for the note.
     let may_wait: bool = function.handle(&["Request"], Direction::Out).is_none();
     format!(
         "{note}    let owner = {owner};\n    let outcome: Result<()> = attempt(|| {{\n\
-         {prepare}        let {pattern} = {call}?;\n{store}{inherit}        Ok(())\n    }});\n    \
-         conclude(outcome, &\"{name}\", owner)",
+         {steps}{inherit}        Ok(())\n    }});\n    conclude(outcome, &\"{name}\", owner)",
         note = if may_wait { format!("    note_call(&\"{name}\");\n") } else { String::new() },
         owner = handler_owner(function),
-        prepare = each_output(|Parameter { name, shape, .. }| match shape {
+        steps = steps(function, "output"),
+        inherit = inheritance(function).unwrap_or_default(),
+    )
+}
+
+/// The tool interface has no error handlers, and any of its outputs may be a null pointer.
+fn tool_body(function: &Function) -> String {
+    format!(
+        "    let outcome: chapter::Outcome<()> = attempt(|| {{\n{check}{steps}        Ok(())\n    }});\n    \
+         outcome.map_or_else(|refusal| refusal.0, |()| abi::SUCCESS)",
+        check =
+            if function.name == "MPI_T_init_thread" { "" } else { "        chapter::check_started()?;\n" },
+        steps = steps(function, "optional_output"),
+    )
+}
+
+/// Checks the outputs with the function named `output`, calls the implementation, and stores its results.
+fn steps(function: &Function, output: &str) -> String {
+    let outputs: Vec<&Parameter> = function.parameters.iter().filter(|it| is_returned(it)).collect();
+    let values: String = join(&outputs, ", ", |it| format!("{}_value", it.name));
+    format!(
+        "{prepare}        let {pattern} = {call}?;\n{store}",
+        prepare = join(&outputs, "", |Parameter { name, shape, .. }| match shape {
             Shape::Text(capacity) => {
                 format!("        let {name}_place = text_output(r#{name}, \"{name}\", abi::{capacity})?;\n")
             }
-            _ => format!("        let {name}_place = output(r#{name}, \"{name}\")?;\n"),
+            _ => format!("        let {name}_place = {output}(r#{name}, \"{name}\")?;\n"),
         }),
         pattern = if outputs.len() == 1 { values } else { format!("({values})") },
         call = call(function),
-        store = each_output(|output| format!("        {0}_place.store({0}_value)?;\n", output.name)),
-        inherit = inheritance(function).unwrap_or_default(),
+        store = join(&outputs, "", |it| format!("        {0}_place.store({0}_value)?;\n", it.name)),
     )
 }
 
@@ -73,7 +91,7 @@ fn is_returned(parameter: &Parameter) -> bool {
     match (&parameter.shape, &parameter.of) {
         (Shape::Text(_), _) => true,
         (Shape::Array(_), _) | (_, Type::Status | Type::Buffer | Type::String) => false,
-        (Shape::Scalar, _) => parameter.direction == Direction::Out,
+        (Shape::Scalar, _) => parameter.direction == Direction::Out && !parameter.is_joined,
     }
 }
 
@@ -135,12 +153,12 @@ fn parameter_type(parameter: &Parameter) -> String {
 
 fn rust_type(of: &Type) -> String {
     match of {
-        Type::Int | Type::Bool | Type::Index => "c_int",
+        Type::Int | Type::Bool | Type::Index | Type::ToolEnum(_) => "c_int",
         Type::Aint => "isize",
         Type::Count | Type::Offset => "i64",
         Type::Double => "f64",
         Type::Status => "Status",
-        Type::Buffer | Type::Pointer => "Address",
+        Type::Buffer | Type::Pointer | Type::ToolHandle(_) => "Address",
         Type::String => "Text",
         Type::Argv => "Argv",
         Type::Range => "[c_int; 3]",

@@ -75,6 +75,10 @@ pub enum Type {
     Range,
     Handle(String),
     Callback(String),
+    /// A handle of the tool interface.
+    ToolHandle(String),
+    /// An enumeration of the tool interface.
+    ToolEnum(String),
 }
 
 impl Function {

@@ -12,11 +12,13 @@ pub fn write(table: &Table) -> String {
         Abi::Mpich => include_str!("../c/mpich.h"),
         Abi::Standard => include_str!("../c/standard.h"),
     };
+    // The others are there for programs that were built against MPICH.
+    let standard = table.functions().filter(|function| function.name.starts_with("MPI_"));
     include_str!("../c/mpi.h")
         .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
         .replace("@ABI@\n", types)
         .replace("@CONSTANTS@", &join(&table.constants, "\n", definition))
-        .replace("@PROTOTYPES@\n", &join(table.functions(), "", prototypes))
+        .replace("@PROTOTYPES@\n", &join(standard, "", prototypes))
 }
 
 fn definition(Constant { name, kind, value }: &Constant) -> String {
@@ -31,7 +33,6 @@ fn definition(Constant { name, kind, value }: &Constant) -> String {
 }
 
 fn prototypes(function: &Function) -> String {
-    let Some(shifted) = function.profiling_name() else { return String::new() };
     let list: String = match function.name.as_str() {
         // Rust cannot define a variadic function, and one that ignores the rest is called the same way.
         "MPI_Pcontrol" => "const int level, ...".to_owned(),
@@ -39,7 +40,7 @@ fn prototypes(function: &Function) -> String {
         _ => join(&function.parameters, ", ", declaration),
     };
     let returned: String = c_type(function.returns.as_ref().unwrap_or(&Type::Int));
-    format!("{returned}{}({list});\n{returned}{shifted}({list});\n", function.name)
+    format!("{returned}{0}({list});\n{returned}P{0}({list});\n", function.name)
 }
 
 fn declaration(parameter: &Parameter) -> String {
@@ -74,10 +75,7 @@ fn c_type(of: &Type) -> String {
         Type::Buffer | Type::Pointer => "void *",
         Type::String => "char *",
         Type::Argv => "char **",
-        Type::Handle(kind) => return format!("MPI_{kind} "),
-        Type::Callback(name) if name.ends_with("_x") || name.starts_with("Destructor") => {
-            return format!("MPIX_{name} *");
-        }
+        Type::Handle(name) | Type::ToolHandle(name) | Type::ToolEnum(name) => return format!("MPI_{name} "),
         Type::Callback(name) => return format!("MPI_{name} *"),
     }
     .to_owned()

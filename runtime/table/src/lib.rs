@@ -3,6 +3,7 @@
 
 mod constant;
 mod entry_points;
+mod fortran;
 mod function;
 mod header;
 mod parse;
@@ -14,6 +15,7 @@ use std::{
 };
 
 use constant::Constant;
+pub use fortran::Fortran;
 use function::Function;
 
 /// A binary interface of MPI.
@@ -111,11 +113,15 @@ fn parse_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> 
 }
 
 fn constants_file() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("constants.txt")
+    source("constants.txt")
 }
 
 fn functions_folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("functions")
+    source("functions")
+}
+
+fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
 }
 
 /// The lines of a table without comments, skipping those that are then blank.

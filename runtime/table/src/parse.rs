@@ -118,6 +118,8 @@ fn named_type(name: &str) -> Result<Type, String> {
         "range" => Type::Range,
         _ if HANDLES.contains(&name) => Type::Handle(name.to_owned()),
         _ if name.contains("_function") => Type::Callback(name.to_owned()),
+        "T_cb_safety" | "T_source_order" => Type::ToolEnum(name.to_owned()),
+        _ if name.starts_with("T_") => Type::ToolHandle(name.to_owned()),
         _ => return Err(format!("{name} is not a type")),
     })
 }

@@ -77,7 +77,7 @@ macro_rules! optional_numbers {
         impl<Raw: Integer> Decode<Raw> for Option<$number> {
             #[inline]
             fn decode(number: Argument<Raw>) -> Checked<Self> {
-                if number.value.widen() == abi::UNDEFINED.into() { Ok(None) } else { number.decode().map(Some) }
+                if number.value.widen() == i64::from(abi::UNDEFINED) { Ok(None) } else { number.decode().map(Some) }
             }
         }
 

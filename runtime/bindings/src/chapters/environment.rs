@@ -9,7 +9,7 @@ use std::{
 use nix::time::ClockId;
 use obelia_mpi::World;
 
-use crate::{argument::Argv, handler, prelude::*};
+use crate::{argument::Argv, handler, prelude::*, reports};
 
 /// The version of the standard that we implement.
 const STANDARD: (c_int, c_int) = (abi::VERSION, abi::SUBVERSION);
@@ -45,6 +45,7 @@ pub fn init(argc: Checked<&mut c_int>, argv: Checked<&mut Argv>) -> Result<()> {
 
 pub fn init_thread(_: Checked<&mut c_int>, _: Checked<&mut Argv>, level: ThreadLevel) -> Result<ThreadLevel> {
     World::init(level == ThreadLevel::Multiple)?;
+    reports::name_communicators();
     Ok(START.get_or_init(|| Start { level, main_thread: thread::current().id() }).level)
 }
 

@@ -5,6 +5,8 @@ pub(crate) mod communicator;
 pub(crate) mod datatypes;
 pub(crate) mod environment;
 pub(crate) mod errors;
+#[cfg(abi = "mpich")]
+pub(crate) mod extensions;
 pub(crate) mod group;
 pub(crate) mod info;
 pub(crate) mod languages;
@@ -16,5 +18,6 @@ pub(crate) mod process;
 pub(crate) mod request;
 pub(crate) mod send_buffer;
 pub(crate) mod session;
+pub(crate) mod tool;
 pub(crate) mod topology;
 pub(crate) mod window;

@@ -69,6 +69,11 @@ impl<T: Send + Sync> Table<T> {
         Some(unsafe { slot.entry.get().cast::<T>().as_ref_unchecked() })
     }
 
+    /// How many entries it has, apart from the predefined ones.
+    pub fn made(&self) -> usize {
+        self.lock().as_ref().map_or(0, |stock| stock.used - stock.freed.len())
+    }
+
     /// Adds an entry and returns its new handle, unless the table is full.
     pub(super) fn insert(&self, tag: usize, entry: T) -> Option<usize> {
         let mut guard: MutexGuard<'_, Option<Box<Stock>>> = self.lock();
