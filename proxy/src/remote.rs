@@ -138,8 +138,8 @@ impl Branches {
             (Source::Command, _) => self.starters.get_mut(index).into_iter().for_each(Starter::listen),
             (Source::Listener, Some(listener)) => listener.accept(registry),
             (Source::Caller, Some(listener)) => {
-                if let Some((name, stream)) = listener.hear(index, registry) {
-                    self.admit(&name, stream.into(), registry);
+                if let Some((names, stream)) = listener.hear(index, registry) {
+                    self.admit(&names, stream.into(), registry);
                 }
             }
             _ => {}
@@ -208,7 +208,7 @@ impl Branches {
             }
             Some(listener) => drop(command.env(SECRET_VARIABLE, listener.secret.to_hex())),
         }
-        command::adjust_environment(launcher, &mut command);
+        command::adjust_environment(launcher, batch.len(), &mut command);
         let group = harness.terminal_group.filter(|_| matches!(launcher, Launcher::Ssh | Launcher::Rsh));
         harness.spawner.prepare(&mut command, group);
         set_nonblocking(&stderr)?;
@@ -230,14 +230,18 @@ impl Branches {
         Ok(())
     }
 
-    /// Gives a proven connection to the child that it names: by host, by short name, or by position.
-    fn admit(&mut self, name: &str, socket: OwnedFd, registry: &Registry) {
-        let awaited = || self.branches.iter().enumerate().filter(|(_, (_, branch))| branch.is_awaited());
-        let found = awaited()
-            .find(|(_, (_, branch))| branch.host == name)
-            .or_else(|| awaited().find(|(_, (_, branch))| branch.host.split('.').next() == Some(name)))
-            .or_else(|| awaited().find(|(nth, _)| name.parse() == Ok(*nth)));
-        let Some((_, (&child, _))) = found else { return };
+    /// Gives a proven connection to the child that the first telling one of its `names` stands for. A name is
+    /// a host's, perhaps short where ours is long or the other way round, or its position in the command.
+    fn admit(&mut self, names: &str, socket: OwnedFd, registry: &Registry) {
+        let find = |name: &str| {
+            let by =
+                |test: &dyn Fn(&str) -> bool| self.branches.iter().find(|(_, branch)| test(&branch.host));
+            by(&|host| host == name)
+                .or_else(|| by(&|host| is_short_for(host, name) || is_short_for(name, host)))
+                .or_else(|| self.branches.iter().nth(name.parse().ok()?))
+        };
+        let found = names.split(' ').find_map(find).filter(|(_, branch)| branch.is_awaited());
+        let Some((&child, _)) = found else { return };
         if let Err(error) = self.connect(child, socket, registry) {
             self.news.push_back(News::Gone(child, error.to_string()));
         }
@@ -307,4 +311,8 @@ impl Starter {
             .flat_map(|line| ["\n    ", line])
             .collect()
     }
+}
+
+fn is_short_for(short: &str, long: &str) -> bool {
+    long.split_once('.').is_some_and(|(first, _)| first == short) && short.parse::<u8>().is_err()
 }

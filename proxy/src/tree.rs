@@ -14,6 +14,8 @@ use std::{
     time::Duration,
 };
 
+use obelia_pmi::Answer;
+
 pub use self::children::ChildId;
 use self::children::{Children, State};
 pub use self::flow::WINDOW;
@@ -323,9 +325,16 @@ impl Relay {
     }
 
     fn send_to(&mut self, node: NodeId, message: Down) {
-        match self.children.route(node) {
-            Some(child) => self.send_down(vec![child], message),
-            None => self.actions.extend((node == self.node).then_some(Action::Local(message))),
+        match (self.children.route(node), message) {
+            (None, message) => self.actions.extend((node == self.node).then_some(Action::Local(message))),
+            (Some(child), message) if self.children.state(child) == State::Running => {
+                self.send_down(vec![child], message);
+            }
+            // A node that has no proxy has put no keys.
+            (_, Down::Letter(_, Letter::Fetch { asker, world, ticket, .. })) => {
+                self.post(asker, Letter::Answer(world, ticket, Answer::Missing));
+            }
+            _ => {}
         }
     }
 

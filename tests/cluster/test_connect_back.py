@@ -33,7 +33,7 @@ def test_strangers_change_nothing_and_the_port_closes_when_the_proxies_are_in(ma
     with manual.start("-hosts", "a,b", *WAITING) as running, contextlib.ExitStack() as stack:
         commands = printed_commands(running)
         address = ("127.0.0.1", int(value(commands[0], "--port")))
-        for length in [0] * 600 + [1, 100, 320, 100_000]:
+        for length in [0] * 600 + [1, 100, 640, 100_000]:
             stranger = stack.enter_context(socket.create_connection(address))
             with contextlib.suppress(ConnectionError):
                 stranger.sendall(random.Random(length).randbytes(length))
@@ -69,7 +69,8 @@ def test_the_port_range_is_kept_to(head):
     with head.start(*options, env=env) as running:
         (command,) = printed_commands(running)
         assert value(command, "--port") == "20000"
-        assert "no port from 20000 to 20000 is free" in head.run(*options, env=env, status=255).stderr
+        second = job.run(*head.cluster.enter(), head.mpi.mpiexec, *options, env=env, status=255)
+        assert "no port from 20000 to 20000 is free" in second.stderr
         job.run(*command, on=head.cluster.at("n1"))
         assert running.finish().stdout == "n1\n"
 
@@ -82,7 +83,9 @@ def test_ipv6_works_and_an_address_that_every_host_has_does_not_mislead(head):
 
     configure("add")
     try:
-        with head.start("-launcher", "manual", "-hosts", "n1", "hostname", env={"HOME": head.folder}) as running:
+        with head.start(
+            "-launcher", "manual", "-hosts", "n1", "hostname", env={"HOME": head.folder}
+        ) as running:
             (command,) = printed_commands(running)
             offered = value(command, "--call").split(",")
             assert "10.78.0.1" in offered and "fd77::fe" in offered

@@ -48,7 +48,7 @@ def test_a_long_suspension_is_no_loss(head, stopped):
 
 
 def test_ranks_die_with_a_host_whose_proxy_and_warden_are_both_killed(head):
-    script = 'announce(os.uname().nodename); time.sleep(600)'
+    script = "announce(os.uname().nodename); time.sleep(600)"
     with head.start("-hosts", "n1,n2", *python(script)) as job:
         head.announced("n1", 1)
         proxy = parent(head.announced("n2", 1)[0])

@@ -1,7 +1,6 @@
 """Inside allocations of a real Slurm."""
 
 import collections
-import os
 import shlex
 
 import pytest
@@ -48,7 +47,7 @@ def test_scancel_leaves_nothing(head):
     with submit(head, "sbatch --parsable -N2 -n2", f"mpiexec {shlex.join(python(FAMILY))}") as submission:
         number = submission.process.stdout.readline().strip()
         head.announced("member", 8)
-        os.waitpid(os.spawnvp(os.P_NOWAIT, "env", [*head.cluster.enter(), "scancel", number]), 0)
+        job.run(*head.cluster.enter(), "scancel", number)
         submission.finish()
 
 
@@ -60,7 +59,9 @@ def test_proxies_start_further_steps_past_the_fan_out(head):
 
 def test_a_failing_rank_and_a_killed_proxy_are_named(head):
     script = shlex.join(sh("[ $rank = 0 ] || kill -KILL $0; sleep 600"))
-    assert "rank 1 on n2 was killed" in salloc(head, "-N2", f"mpiexec {script.replace('$0', '$$')}", 137).stderr
+    assert (
+        "rank 1 on n2 was killed" in salloc(head, "-N2", f"mpiexec {script.replace('$0', '$$')}", 137).stderr
+    )
     assert "lost the host n2" in salloc(head, "-N2", f"mpiexec {script.replace('$0', '$PPID')}", 255).stderr
 
 

@@ -9,7 +9,9 @@ import os
 import pytest
 
 RUN = 'exec ssh -n "$host" "$@"'
-RUN_WITH_SECRET = 'echo "export OBELIA_PROXY_SECRET=$OBELIA_PROXY_SECRET MP_CHILD=$child; $*" | ssh "$host" sh'
+RUN_WITH_SECRET = (
+    'echo "export OBELIA_PROXY_SECRET=$OBELIA_PROXY_SECRET MP_CHILD=$child; $*" | ssh "$host" sh'
+)
 STAND_INS = {
     "blaunch": f'[ "$1" = -n ] || exit 9; host=$2; shift 2; {RUN_WITH_SECRET}',
     "pbs_tmrsh": f"host=$1; shift; {RUN}",
@@ -42,4 +44,7 @@ def test_proxies_are_started_by_the_systems_own_command(head, command, variables
 def test_an_srun_that_ends_without_starting_anything_fails_the_job(head, status):
     srun = head.script("srun", f"#!/bin/sh\necho out of luck >&2\nexit {status}\n")
     done = head.run("-launcher", "slurm", "-launcher-exec", srun, "-hosts", "n1,n2", "true", status=255)
-    assert done.stderr == f"mpiexec: cannot start a proxy on n1: srun exited with status {status}\n    out of luck\n"
+    assert (
+        done.stderr
+        == f"mpiexec: cannot start a proxy on n1: srun exited with status {status}\n    out of luck\n"
+    )

@@ -51,7 +51,9 @@ def test_a_local_rank_can_read_a_process_substitution(obelia):
 def test_no_port_is_opened_and_no_file_is_made(site):
     scratch = site.folder / "scratch"
     scratch.mkdir()
-    with site.start("-n", 2, *python('announce("rank"); await_file("go")'), env={"TMPDIR": scratch}) as running:
+    with site.start(
+        "-n", 2, *python('announce("rank"); await_file("go")'), env={"TMPDIR": scratch}
+    ) as running:
         site.announced("rank", 2)
         for pid in running.pids():
             tables = job.read_proc(pid, "net/tcp") + job.read_proc(pid, "net/tcp6")

@@ -3,7 +3,7 @@
 use std::{env, fs, io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, gethostname};
 use obelia_proxy::{
     control::{Link, Status, handshake::Secret},
     daemon,
@@ -29,11 +29,11 @@ struct Arguments {
     #[arg(long, value_name = "FILE")]
     secret_file: Option<PathBuf>,
     /// This node's name in the job
-    #[arg(long, default_value = "")]
-    name: String,
-    /// The variable that holds that name
-    #[arg(long, value_name = "VARIABLE")]
-    name_from: Option<String>,
+    #[arg(long)]
+    name: Option<String>,
+    /// The variables that may hold that name, or the node's position
+    #[arg(long, value_name = "VARIABLES", value_delimiter = ',')]
+    name_from: Vec<String>,
     /// Run as a rank, in place of a singleton that waits at this port or socket
     #[arg(long, value_name = "ADDRESS", requires = "pid")]
     stand_in: Option<String>,
@@ -69,15 +69,21 @@ impl Arguments {
         let secret = match &self.secret_file {
             Some(path) => fs::read_to_string(path)
                 .map_err(|error| io::Error::other(format!("cannot read {}: {error}", path.display())))?,
-            None => variable(SECRET_VARIABLE)?,
+            None => env::var(SECRET_VARIABLE)
+                .map_err(|_| io::Error::other(format!("the launcher did not pass on {SECRET_VARIABLE}")))?,
         };
         let secret =
             Secret::from_hex(&secret).ok_or_else(|| io::Error::other("the job's secret is garbled"))?;
-        let name = self.name_from.as_deref().map_or_else(|| Ok(self.name.clone()), variable)?;
-        Link::over(caller::call(&self.call, port, self.attempts, &secret, &name)?)
+        Link::over(caller::call(&self.call, port, self.attempts, &secret, &self.names())?)
     }
-}
 
-fn variable(name: &str) -> io::Result<String> {
-    env::var(name).map_err(|_| io::Error::other(format!("the launcher did not pass on {name}")))
+    /// All that may tell which node this is, the most reliable first. A position is least so.
+    fn names(&self) -> String {
+        let told =
+            self.name.iter().cloned().chain(self.name_from.iter().filter_map(|name| env::var(name).ok()));
+        let mut names: Vec<String> =
+            told.chain(gethostname().ok().and_then(|name| name.into_string().ok())).collect();
+        names.sort_by_key(|name| self.name.is_none() && name.parse::<u32>().is_ok());
+        names.join(" ")
+    }
 }

@@ -15,8 +15,8 @@ use sha2::Sha256;
 /// The length of a nonce, of a proof and of a secret.
 pub const WORD: usize = 32;
 
-/// The room for the caller's name, which is padded with NULs. A host name has at most 253 bytes.
-const NAME: usize = 256;
+/// The room for the caller's names, which are padded with NULs. A host name has at most 253 bytes.
+const NAME: usize = 576;
 
 /// The length of the caller's message.
 pub const CLAIM: usize = WORD + NAME + WORD;

@@ -54,7 +54,7 @@ pub fn words(setup: &Setup, launcher: Launcher, hosts: &[&Host], callback: &[OsS
     proxy.push(setup.proxy.clone());
     proxy.extend_from_slice(callback);
     proxy.extend(match launcher {
-        Launcher::Slurm => vec!["--name-from".into(), "SLURMD_NODENAME".into()],
+        Launcher::Slurm => vec!["--name-from".into(), "SLURMD_NODENAME,SLURM_NODEID".into()],
         Launcher::LoadLeveler => vec!["--name-from".into(), "MP_CHILD".into()],
         _ if contact(launcher) == Contact::Stdio => Vec::new(),
         _ => vec!["--name".into(), host.name.clone().into()],
@@ -86,12 +86,13 @@ pub fn words(setup: &Setup, launcher: Launcher, hosts: &[&Host], callback: &[OsS
     [program].into_iter().chain(options.map(OsString::from)).chain(proxy).collect()
 }
 
-/// Keeps from `command` the variables that would make it lay out its tasks like the ranks.
-pub(super) fn adjust_environment(launcher: Launcher, command: &mut Command) {
+/// Keeps `command`, which starts `proxies`, from laying them out as the batch job would its ranks.
+pub(super) fn adjust_environment(launcher: Launcher, proxies: usize, command: &mut Command) {
+    if launcher == Launcher::LoadLeveler {
+        command.env("MP_PROCS", proxies.to_string()).env("MP_TASKS_PER_NODE", "1");
+    }
     if launcher == Launcher::Slurm {
-        for name in
-            ["SLURM_DISTRIBUTION", "SLURM_HOSTFILE", "SLURM_CPU_BIND", "SRUN_CPUS_PER_TASK", "SLURM_LABELIO"]
-        {
+        for name in SRUN_VARIABLES {
             command.env_remove(name);
         }
     }
@@ -114,6 +115,19 @@ const SRUN_OPTIONS: [&str; 8] = [
     "--export=ALL",
     "--kill-on-bad-exit=0",
     "--wait=0",
+];
+
+/// What srun reads as options that no option of ours overrides.
+const SRUN_VARIABLES: [&str; 9] = [
+    "SLURM_CPU_BIND",
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_DISTRIBUTION",
+    "SLURM_EXACT",
+    "SLURM_GPUS_PER_TASK",
+    "SLURM_HOSTFILE",
+    "SLURM_LABELIO",
+    "SLURM_TRES_PER_TASK",
+    "SRUN_CPUS_PER_TASK",
 ];
 
 fn ssh_options(setup: &Setup, host: &Host) -> Vec<String> {
