@@ -1,7 +1,7 @@
 # The MPI libraries, with their headers, compiler wrappers and pkg-config files.
 # The one with MPICH's ABI is always built. `EXTRA_BINDINGS=` leaves the others out, for a quicker build.
 
-EXTRA_BINDINGS ?= $(if $(filter release,$(PROFILE)),standard-abi fortran)
+EXTRA_BINDINGS ?= standard-abi fortran
 # Only gfortran can read the modules that it compiles.
 GFORTRAN ?= gfortran
 

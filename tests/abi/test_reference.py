@@ -17,6 +17,8 @@ LAYOUTS = [
 NOT_CONSTANTS = re.compile(r"MPI_(INCLUDED|H_ABI|FILE_DEFINED|AINT_FMT_\w+|ABI_[A-Z][a-z]\w+|T_\w+_INVALID(?<!ERR_INVALID))")
 # In MPICH's ABI these are addresses in the library.
 VARIABLES = re.compile(r"MPI_\w*DUP_FN|MPI_UNWEIGHTED|MPI_WEIGHTS_EMPTY|MPI_T_PVAR_ALL_HANDLES")
+# We add the `const` that the standard never did.
+OLDER_THAN_CONST = re.compile(r"P?MPI_(Address|Type_hindexed|Type_struct)")
 
 
 @pytest.fixture
@@ -30,7 +32,7 @@ def preprocessed(header, *flags):
 
 def constants(header):
     macros = re.findall(r"#define (MPI_[A-Z0-9_]+) ", preprocessed(header, "-dM"))
-    enumerations = " ".join(re.findall(r"enum[\w\s]*\{[^}]*\}", preprocessed(header)))
+    enumerations = " ".join(re.findall(r"enum(?! QMPI)[\w\s]*\{[^}]*\}", preprocessed(header)))
     names = {*macros, *re.findall(r"\bMPI_[A-Z0-9_]+\b", enumerations)}
     return {name for name in names if not NOT_CONSTANTS.fullmatch(name)}
 
@@ -67,7 +69,8 @@ def test_every_function_is_declared_and_exported(abi, reference):
 
 def test_prototypes_agree_with_the_reference(abi, reference):
     # A declaration that differs from an earlier one does not compile.
-    ours = re.sub(r"\b(P?MPI_\w+_(?:c2f|f2c))\(", r"(\1)(", "\n".join(prototypes(abi.header).values()))
+    ours = "\n".join(whole for name, whole in prototypes(abi.header).items() if not OLDER_THAN_CONST.fullmatch(name))
+    ours = re.sub(r"\b(P?MPI_\w+_(?:c2f|f2c))\(", r"(\1)(", ours)
     ours = re.sub(r"MPI_Status( \*f08_status)", r"MPI_F08_status\1", ours)
     job.run("cc", "-fsyntax-only", "-w", "-I", reference.parent, "-x", "c", "-", input=f'#include "{reference}"\n{ours}')
 
