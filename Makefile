@@ -2,12 +2,14 @@
 # make demo                   set up, build and run an example on 4 ranks
 # make test                   set up, build and run every test but the long ones
 # make soak                   the long ones
+# make packages               a tarball, a .deb and a wheel, in target/packages
+# make man                    bring the generated parts of the manual pages up to date
 # make lint                   formats, lints and types
 #
 # PROFILE is release, quick (optimized a little, with assertions) or dev.
 
 PREFIX ?= /usr/local
-PROFILE ?= release
+export PROFILE ?= release
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= $(CURDIR)/target
 export TEST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/obelia
@@ -18,7 +20,7 @@ ROOT = $(DESTDIR)$(PREFIX)
 TOOLS = $(TEST_CACHE)/tools/bin
 PACKAGES = obelia-launcher
 
-.PHONY: build install stage demo test test-rust test-loom test-programs soak lint
+.PHONY: build install stage packages man demo test test-rust test-loom test-programs soak lint
 .NOTPARALLEL:
 
 build:
@@ -27,12 +29,25 @@ build:
 install:: build
 	install -D -t "$(ROOT)/bin" "$(BUILD)/mpiexec" "$(BUILD)/obelia-proxy"
 	ln -sf mpiexec "$(ROOT)/bin/mpirun"
+	for section in 1 3 5 7; do install -D -m 644 -t "$(ROOT)/share/man/man$$section" man/*.$$section || exit; done
+	ln -sf mpiexec.1 "$(ROOT)/share/man/man1/mpirun.1"
+	install -D -m 644 package/modulefile "$(ROOT)/share/modulefiles/obelia"
+	install -D -m 644 package/completions/mpiexec.bash "$(ROOT)/share/bash-completion/completions/mpiexec"
+	ln -sf mpiexec "$(ROOT)/share/bash-completion/completions/mpirun"
+	install -D -m 644 package/completions/mpiexec.zsh "$(ROOT)/share/zsh/site-functions/_mpiexec"
+	install -D -m 644 -t "$(ROOT)/share/doc/obelia" LICENSE*
 
 # Each adds to PACKAGES and has an `install::` rule of its own.
 -include pmi/install.mk runtime/install.mk
 
 stage:
 	$(MAKE) install PREFIX="$(TEST_PREFIX)" DESTDIR=
+
+packages:
+	python3 package/packages.py "$(CARGO_TARGET_DIR)/packages"
+
+man:
+	UPDATE_MANUAL=1 $(CARGO) test --package obelia-launcher --test manual
 
 demo:
 	setup/install build
