@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -25,13 +26,13 @@ def described(cores, *, allowed=None, devices=((), ())):
         return f'<object type="{kind}" os_index="{index}" {sets}{more}>\n{inside}</object>\n'
 
     def package(index):
-        cpus, memory = sum(cores[index], []), 1 << index
+        cpus, memory = list(chain(*cores[index])), 1 << index
         inside = node("NUMANode", index, cpus, memory)
         for core in cores[index]:
             inside += node("Core", core[0], core, memory, "".join(node("PU", c, [c], memory) for c in core))
         return node("Package", index, cpus, memory, inside + "".join(devices[index]))
 
-    cpus = sum(sum(cores, []), [])
+    cpus = list(chain(*chain(*cores)))
     mask = f' allowed_cpuset="{sum(1 << cpu for cpu in allowed or cpus):#x}" allowed_nodeset="0x3"'
     machine = node("Machine", 0, cpus, 3, package(0) + package(1), mask)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<topology version="2.0">\n{machine}</topology>\n'
