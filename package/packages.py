@@ -87,8 +87,10 @@ def make_tarball(tree: Path, folder: Path) -> Path:
 
 
 def content_in_wheel(path: Path) -> bytes:
-    """A wheel has no links, and a copy of a library would be a second runtime in the process."""
+    """A wheel has no links, and copies will not do: wrappers go by their names, libraries load once."""
     target = path.resolve()
+    if path.is_symlink() and path.parent.name == "bin":
+        return f'#!/bin/sh\nexec "$(dirname "$(readlink -f "$0")")/{target.name}" "$@"\n'.encode()
     if not path.is_symlink() or ".so" not in path.suffixes:
         return path.read_bytes()
     if path.suffix == ".so":
