@@ -2,12 +2,12 @@
 
 use obelia_mpi::Session;
 
-use crate::{handler::Handler, prelude::*};
+use crate::{handler::Handler, prelude::*, reports};
 
 object!(Session, kind::Session);
 
 pub fn session_init(_: Info, _: Handler) -> Result<Session> {
-    Session::init()
+    Session::init().inspect(|_| reports::name_communicators())
 }
 
 pub fn session_finalize(session: &mut Handle<kind::Session>) -> Result<()> {
