@@ -101,7 +101,8 @@ impl HostList {
     /// Reads `a:2,b,n[1-4]`. Relative names count in `known`.
     pub fn parse(text: &str, known: &Self) -> Result<Self> {
         let mut list = Self::default();
-        list.add(text, &[], &known.distinct())?;
+        // Each of thousands of sections may name a host, so `known` is not gone through for nothing.
+        list.add(text, &[], &if text.contains('+') { known.distinct() } else { Vec::new() })?;
         ensure!(!list.entries.is_empty(), "it names no host");
         Ok(list)
     }

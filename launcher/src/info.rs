@@ -2,7 +2,7 @@
 
 mod libraries;
 
-use std::{env, fs};
+use std::fs;
 
 use anyhow::Result;
 use obelia_proxy::binding::{self, Bind, Device, Object, Request};
@@ -66,13 +66,11 @@ fn transports() -> Vec<Row> {
 }
 
 fn batch_systems(surroundings: &Surroundings) -> Vec<Row> {
-    let path = surroundings.variable("PATH").unwrap_or_default();
-    let is_installed = |command: &str| env::split_paths(&path).any(|folder| folder.join(command).is_file());
     let rows = SCHEDULERS.iter().map(|system| {
-        match (system.is_present(surroundings), is_installed(system.command)) {
+        match (system.is_present(surroundings), system.is_installed(surroundings)) {
             (true, _) => row(system.name, "this is one of its jobs"),
             (false, true) => row(system.name, "installed"),
-            (false, false) => row(system.name, "not found"),
+            (false, false) => row(system.name, "not noticed"),
         }
     });
     rows.collect()

@@ -2,7 +2,7 @@
 
 mod slurm;
 
-use std::{collections::HashSet, num::NonZeroUsize, path::Path};
+use std::{collections::HashSet, env, num::NonZeroUsize, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use obelia_proxy::binding::GPU_LISTS;
@@ -17,8 +17,8 @@ use crate::{
 pub struct Scheduler {
     /// Its name for `-rmk`.
     pub name: &'static str,
-    /// A command that comes with it.
-    pub command: &'static str,
+    /// The commands by which it can start proxies.
+    starters: &'static [&'static str],
     /// We are in one of its jobs if a variable of each group is set.
     signs: &'static [&'static [&'static str]],
     hosts: Source,
@@ -39,10 +39,10 @@ enum Source {
 }
 
 /// In the order in which they are looked for, which is Hydra's.
-pub const SCHEDULERS: [Scheduler; 6] = [
+pub static SCHEDULERS: [Scheduler; 6] = [
     Scheduler {
         name: "slurm",
-        command: "sbatch",
+        starters: &["srun"],
         signs: &[slurm::NODE_LIST, slurm::NODE_COUNT, &[slurm::TASKS]],
         hosts: Source::Slurm,
         launcher: Launcher::Slurm,
@@ -50,7 +50,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "ll",
-        command: "llsubmit",
+        starters: &["poe"],
         signs: &[&["LOADL_HOSTFILE"], &["MP_CHILD"]],
         hosts: Source::HostFile("LOADL_HOSTFILE"),
         launcher: Launcher::LoadLeveler,
@@ -58,7 +58,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "lsf",
-        command: "bsub",
+        starters: &["blaunch"],
         signs: &[&["LSF_BINDIR"], &["LSB_MCPU_HOSTS"]],
         hosts: Source::Pairs("LSB_MCPU_HOSTS"),
         launcher: Launcher::Lsf,
@@ -66,7 +66,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "sge",
-        command: "qrsh",
+        starters: &["qrsh"],
         signs: &[&["SGE_ROOT"], &["ARC"], &["PE_HOSTFILE"]],
         hosts: Source::Columns("PE_HOSTFILE"),
         launcher: Launcher::GridEngine,
@@ -74,7 +74,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "pbs",
-        command: "pbsnodes",
+        starters: &["pbs_tmrsh", "pbsdsh"],
         signs: &[&["PBS_NODEFILE"]],
         hosts: Source::HostFile("PBS_NODEFILE"),
         launcher: Launcher::Pbs,
@@ -82,7 +82,7 @@ pub const SCHEDULERS: [Scheduler; 6] = [
     },
     Scheduler {
         name: "cobalt",
-        command: "cqsub",
+        starters: &[],
         signs: &[&["COBALT_NODEFILE"]],
         hosts: Source::HostFile("COBALT_NODEFILE"),
         launcher: Launcher::Ssh,
@@ -94,6 +94,15 @@ impl Scheduler {
     /// Whether we run in one of its jobs.
     pub fn is_present(&self, surroundings: &Surroundings) -> bool {
         self.signs.iter().all(|names| surroundings.first_of(names).is_some())
+    }
+
+    /// Whether it can start proxies from here. In a container its variables often come without its commands.
+    pub fn is_installed(&self, surroundings: &Surroundings) -> bool {
+        let path = surroundings.variable("PATH").unwrap_or_default();
+        let is_in_path =
+            |command: &&str| env::split_paths(&path).any(|folder| folder.join(command).is_file());
+        let names_its_folder = matches!(self.launcher, Launcher::Lsf | Launcher::GridEngine);
+        (names_its_folder && self.is_present(surroundings)) || self.starters.iter().any(is_in_path)
     }
 
     fn hosts(&self, surroundings: &Surroundings) -> Result<HostList> {
@@ -135,7 +144,7 @@ pub fn node_variables(launcher: Launcher) -> impl Iterator<Item = &'static str> 
 pub struct Allocation {
     pub hosts: HostList,
     pub cpus_per_rank: Option<NonZeroUsize>,
-    launcher: Launcher,
+    pub system: &'static Scheduler,
 }
 
 impl Allocation {
@@ -145,7 +154,7 @@ impl Allocation {
             Some("user") => None,
             Some(name) => {
                 let system = SCHEDULERS.iter().find(|system| system.name == name);
-                let names = || SCHEDULERS.map(|system| system.name).join(", ");
+                let names = || SCHEDULERS.each_ref().map(|system| system.name).join(", ");
                 let system =
                     system.with_context(|| format!("-rmk {name}: expected one of user, {}", names()))?;
                 let unset = system.signs.iter().find(|names| surroundings.first_of(names).is_none());
@@ -161,13 +170,13 @@ impl Allocation {
         Ok(Some(Self {
             hosts: system.hosts(surroundings)?,
             cpus_per_rank: cpus.map(|cpus| cpus.parse()).transpose().context(slurm::CPUS_PER_TASK)?,
-            launcher: system.launcher,
+            system,
         }))
     }
 
     /// The system's own means of starting proxies, which reach only the hosts that it gave.
     pub fn launcher_for(&self, hosts: &[Host]) -> Option<Launcher> {
         let given: HashSet<&String> = self.hosts.entries.iter().map(|entry| &entry.name).collect();
-        hosts.iter().all(|host| given.contains(&host.name)).then_some(self.launcher)
+        hosts.iter().all(|host| given.contains(&host.name)).then_some(self.system.launcher)
     }
 }

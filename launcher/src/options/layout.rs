@@ -1,6 +1,6 @@
 //! Decides which hosts a job has and which of them runs each rank.
 
-use std::{cmp::Reverse, path::Path};
+use std::{borrow::Cow, cmp::Reverse, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use obelia_pmi::NodeMap;
@@ -69,15 +69,16 @@ pub fn decide<'a>(
     }
 
     let mut dealer = placer.dealer(&list, &mut layout.roster);
+    let mut named_by = first_named;
     for (local, _) in sections {
-        if names_hosts(&local) {
-            let named = placer.hosts_of(Some(local))?;
-            // A list that is repeated, as a config file's is for each section, goes on where it was.
-            if named != list {
-                (dealer, list) = (placer.dealer(&named, &mut layout.roster), named);
-            }
+        // A list that is repeated, as a config file's is for each section, goes on where it was.
+        let is_repeated = |last: &Local| (&last.hosts, &last.hostfile) == (&local.hosts, &local.hostfile);
+        if names_hosts(&local) && !named_by.is_some_and(is_repeated) {
+            named_by = Some(local);
+            list = placer.hosts_of(named_by)?;
+            dealer = placer.dealer(&list, &mut layout.roster);
         }
-        let count = wanted(local).map_or(list.slots(), u64::from);
+        let count = wanted(local).map_or_else(|| list.slots(), u64::from);
         placement::check_size(layout.hosts_of_ranks.len() as u64 + count)?;
         let mut hosts = dealer.deal(count as usize)?;
         match placer.rank_by {
@@ -100,15 +101,16 @@ pub fn decide<'a>(
 impl Placer<'_> {
     /// The hosts that a section names or else is given, with their final slots.
     fn hosts_of(&self, section: Option<&Local>) -> Result<HostList> {
-        let mut list = self.given.clone();
+        let mut list = Cow::Borrowed(&self.given);
         if let Some(path) = section.and_then(|local| local.hostfile.as_ref()) {
-            list = HostList::read(path, &list)?;
+            list = Cow::Owned(HostList::read(path, &list)?);
         }
         if let Some(local) = section.filter(|local| !local.hosts.is_empty()) {
             let text = local.hosts.join(",");
             let named = HostList::parse(&text, &list).with_context(|| format!("-hosts {text:.200}"))?;
-            list = if local.hostfile.is_some() { named.with_details_from(&list) } else { named };
+            list = Cow::Owned(if local.hostfile.is_some() { named.with_details_from(&list) } else { named });
         }
+        let mut list = list.into_owned();
         if list.entries.is_empty() {
             // One rank by default, but a limit on slots is a limit on this machine's CPUs.
             let is_limited = self.options.nooversubscribe || self.map.no_oversubscribe;

@@ -28,7 +28,7 @@ pub fn plan(options: &Options, surroundings: &Surroundings) -> Result<Plan> {
     let allocated = allocation.as_ref().map(|allocation| allocation.hosts.clone());
     let layout = layout::decide(options, allocated, &binding, surroundings)?;
     let (hosts, placement) = layout.roster.number(layout.hosts_of_ranks);
-    let start = start(&global.start, allocation.as_ref(), &hosts);
+    let start = start(&global.start, allocation.as_ref(), &hosts, surroundings);
 
     let mut sections: Vec<Section> = Vec::new();
     for ((local, command), count) in options.sections.iter().zip(layout.counts) {
@@ -74,8 +74,16 @@ fn directory(global: &Global, local: &Local, surroundings: &Surroundings) -> Res
     }
 }
 
-fn start(options: &table::Start, allocation: Option<&Allocation>, hosts: &[Host]) -> Start {
-    let by_scheduler = allocation.and_then(|allocation| allocation.launcher_for(hosts));
+fn start(
+    options: &table::Start,
+    allocation: Option<&Allocation>,
+    hosts: &[Host],
+    surroundings: &Surroundings,
+) -> Start {
+    let can_start = |allocation: &&Allocation| {
+        options.launcher_exec.is_some() || allocation.system.is_installed(surroundings)
+    };
+    let by_scheduler = allocation.filter(can_start).and_then(|allocation| allocation.launcher_for(hosts));
     let launcher = options.launcher.or(by_scheduler).unwrap_or(Launcher::Ssh);
     // These start a step of their own on every host, with the resources that the job has there.
     let starts_all =

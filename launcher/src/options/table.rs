@@ -1,5 +1,7 @@
 //! Every option, once. The help, the manual page and the completions are made from this.
 
+#![allow(rustdoc::broken_intra_doc_links, reason = "brackets in help texts are not links")]
+
 use std::{ffi::OsString, ops::RangeInclusive, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser};

@@ -4,7 +4,8 @@ use obelia_launcher::plan::Launcher;
 
 use crate::{assert_hosts, given, hosts, plan};
 
-const SLURM: &str = "SLURM_JOB_NODELIST=n[1-2] SLURM_JOB_NUM_NODES=2 SLURM_TASKS_PER_NODE=2,1";
+const SLURM: &str =
+    "HYDRA_LAUNCHER_EXEC=start SLURM_JOB_NODELIST=n[1-2] SLURM_JOB_NUM_NODES=2 SLURM_TASKS_PER_NODE=2,1";
 
 #[test]
 fn each_system_gives_hosts_slots_and_its_own_launcher() {
@@ -20,9 +21,18 @@ fn each_system_gives_hosts_slots_and_its_own_launcher() {
         ("COBALT_NODEFILE=<n1:2\nn2>", Launcher::Ssh),
     ];
     for (variables, launcher) in systems {
-        let plan = plan(&format!("{variables} app"));
+        let plan = plan(&format!("{variables} -launcher-exec start app"));
         assert_eq!((hosts(&plan).as_str(), plan.start.launcher), ("n1 n1 n2", launcher), "{variables}");
     }
+}
+
+#[test]
+fn ssh_serves_where_the_systems_command_is_missing() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = format!("PATH={} PBS_NODEFILE=<login\nn2> app", folder.path().display());
+    assert_eq!((plan(&line).start.launcher, plan(&line).start.fork_local), (Launcher::Ssh, true));
+    std::fs::write(folder.path().join("pbsdsh"), "").unwrap();
+    assert_eq!((plan(&line).start.launcher, plan(&line).start.fork_local), (Launcher::Pbs, false));
 }
 
 #[test]
@@ -67,6 +77,9 @@ fn each_node_keeps_its_own_variables_unless_they_are_asked_for() {
     let by_srun = plan(&format!("{variables} app"));
     let names = ["SLURMD_NODENAME", "CUDA_VISIBLE_DEVICES", "SLINGSHOT_VNIS", "MINE"];
     assert_eq!(names.map(|name| given(&by_srun, 0, name)), [None, None, None, Some("1")]);
-    assert_eq!(plan(&format!("{variables} -genvnone app")).sections[0].environment.unset, ["MINE"]);
+    assert_eq!(
+        plan(&format!("{variables} -genvnone app")).sections[0].environment.unset,
+        ["HYDRA_LAUNCHER_EXEC", "MINE"]
+    );
     assert_eq!(given(&plan(&format!("{variables} -x SLINGSHOT_VNIS app")), 0, "SLINGSHOT_VNIS"), Some("5"));
 }
