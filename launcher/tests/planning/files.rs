@@ -42,7 +42,7 @@ fn files_as_people_save_them_give_the_same_job() {
         "-f <a:2\nb slots=3 user=me\nn[1-2]\n> app",
         "-rankfile <rank 0=a slot=1:0-2\nrank 1=b slot=3\n> app",
         "-configfile <-hosts a:2,b\n-n 1 \\\n one x\n-n 2 -env A 1 two\n>",
-        "PBS_NODEFILE=<a\na\nb\n> app",
+        "PBS_NODEFILE=<a\na\nb\n> -launcher pbs app",
         "SGE_ROOT=/sge ARC=x PE_HOSTFILE=<a 2 all.q@a UNDEFINED\nb 1 all.q@b UNDEFINED\n> app",
     ];
     let habits: [fn(&str) -> String; 9] = [
