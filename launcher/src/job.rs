@@ -2,6 +2,7 @@
 //! answers questions and gives the verdict.
 
 mod census;
+mod hangs;
 mod input;
 mod meetings;
 mod questions;
@@ -36,6 +37,7 @@ use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::WithRawSiginfo
 use self::input::Input;
 pub use self::supervisor::{Console, Order, Supervisor};
 use crate::plan::{Host, Plan};
+use crate::status::desk::{Desk, Request};
 
 const ENDING_SIGNALS: [Signal; 4] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
 const STOPPING_SIGNALS: [Signal; 2] = [Signal::SIGTSTP, Signal::SIGTTIN];
@@ -114,6 +116,8 @@ fn watch(supervisor: &mut Supervisor, proxy: Pid, mut link: Link) -> io::Result<
     poll.registry().register(signals.get_read_mut(), Token(0), Interest::READABLE)?;
     link.register(poll.registry(), Token(0))?;
     let waker = Arc::new(Waker::new(poll.registry(), Token(0))?);
+    // A job matters more than being able to ask about it.
+    let mut desk = Desk::open(poll.registry(), Token(0)).ok();
     let mut input: Option<Input> = None;
     let mut must_stop = false;
     loop {
@@ -139,6 +143,13 @@ fn watch(supervisor: &mut Supervisor, proxy: Pid, mut link: Link) -> io::Result<
             supervisor.hear(message, now);
         }
         input.iter().filter_map(Input::take).for_each(|piece| supervisor.offer_input(piece));
+        if let Some(desk) = &mut desk {
+            desk.attend(poll.registry(), Token(0));
+            desk.answer(Request::Job, || supervisor.overview(now))?;
+            if desk.is_asked(Request::Ranks) {
+                supervisor.request_ranks(now);
+            }
+        }
         supervisor.wake(now);
         while let Some(order) = supervisor.next_order() {
             match order {
@@ -146,6 +157,9 @@ fn watch(supervisor: &mut Supervisor, proxy: Pid, mut link: Link) -> io::Result<
                 Order::ReadInput => {
                     let reader = input.take().map_or_else(|| Input::start(Arc::clone(&waker)), Ok)?;
                     input.insert(reader).request();
+                }
+                Order::Answer(ranks) => {
+                    desk.as_mut().map_or(Ok(()), |desk| desk.answer(Request::Ranks, || *ranks))?
                 }
                 Order::Kill => kill(proxy, Signal::SIGKILL)?,
             }

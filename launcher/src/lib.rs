@@ -8,5 +8,6 @@ pub mod options;
 mod placement;
 pub mod plan;
 mod schedulers;
+pub mod status;
 pub mod surroundings;
 mod text_file;

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Command};
 pub use words::names;
 
-use crate::{info, plan::Plan, surroundings::Surroundings};
+use crate::{info, plan::Plan, status::Inquiry, surroundings::Surroundings};
 
 /// One run of `mpiexec`.
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub enum Invocation {
     Run(Plan),
     /// Only describe it.
     DryRun(Plan),
+    /// Ask about jobs that run already.
+    Ask(Inquiry),
     /// Write this to stdout.
     Print(String),
 }
@@ -53,11 +55,35 @@ pub fn interpret_in(arguments: Vec<OsString>, surroundings: &Surroundings) -> Re
         Invocation::Print(info::version())
     } else if general.info {
         Invocation::Print(info::describe(surroundings))
+    } else if general.jobs || general.status {
+        Invocation::Ask(inquiry(&options)?)
     } else {
+        ensure!(!general.json && !general.watch, "--json and --watch go with --status or --jobs");
         ensure!(!options.sections.is_empty(), "no program is given; see mpiexec -help");
         let plan = resolve::plan(&options, surroundings)?;
         if general.dry_run { Invocation::DryRun(plan) } else { Invocation::Run(plan) }
     })
+}
+
+/// A job's number stands where a program would, and so takes the options after it for arguments.
+fn inquiry(options: &layers::Options) -> Result<Inquiry> {
+    let general = &options.global.general;
+    let mut inquiry =
+        Inquiry { lists_jobs: general.jobs, job: None, json: general.json, watch: general.watch };
+    for word in options.sections.iter().take(1).flat_map(|(_, command)| command) {
+        match word.to_string_lossy().trim_start_matches('-') {
+            "json" => inquiry.json = true,
+            "watch" => inquiry.watch = true,
+            job => {
+                let number = job.parse().ok().filter(|_| general.status && inquiry.job.is_none());
+                inquiry.job = Some(
+                    number
+                        .with_context(|| format!("expected no more than the number of a job, not {job}"))?,
+                );
+            }
+        }
+    }
+    Ok(inquiry)
 }
 
 /// All options as one command, for the help, the manual page and completions.

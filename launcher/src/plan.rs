@@ -56,8 +56,8 @@ pub struct Ending {
     pub time_limit: Option<Duration>,
     /// Whether the ranks' stacks are printed when it passes.
     pub stack_traces: bool,
-    /// Whether the state of each rank is printed when it passes.
-    pub report_state: bool,
+    /// Whether a deadlock ends the job, besides being reported.
+    pub abort_on_deadlock: bool,
     /// Whether the other ranks run on after one has died, and get SIGUSR1.
     pub keep_survivors: bool,
     /// Whether every rank's status is listed by host.

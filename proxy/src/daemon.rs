@@ -143,6 +143,7 @@ impl Daemon {
         if now >= self.next_tick {
             self.next_tick = now + TICK;
             self.branches.tick();
+            self.ranks.look_for_long_waits();
             self.relay.tick();
         }
         let (spawner, registry) = (&mut self.spawner, self.poll.registry());

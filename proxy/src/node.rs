@@ -4,12 +4,12 @@ mod access;
 mod connection;
 mod crew;
 mod input;
-mod inspect;
 mod outlet;
 mod pmix;
 mod port;
 mod program;
 mod rank;
+mod survey;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque, hash_map::Entry},
@@ -55,6 +55,8 @@ struct Berth {
     programs: HashMap<usize, Program>,
     running: usize,
     segment: Option<handover::Host>,
+    /// For each of its ranks, the number of the last long wait that was reported.
+    told_waits: Vec<u64>,
 }
 
 /// All ranks of this node, of every world.
@@ -134,7 +136,8 @@ impl Ranks {
             Down::Letter(_, letter) => self.hear_for_pmix(letter, registry),
             Down::Input(_, piece) => self.input.offer(&piece),
             Down::Signal { number, from_terminal } => self.signal(number, from_terminal),
-            Down::Inspect { stacks } => self.inspect(stacks),
+            Down::Survey(round) => self.survey(round),
+            Down::ShowStacks => self.show_stacks(),
             Down::End { .. } => {
                 self.is_ending = true;
                 self.recruits.clear();
@@ -223,8 +226,14 @@ impl Ranks {
     fn enlist(&mut self, world: Arc<World>, spawner: &Spawner, registry: &Registry) {
         let Some(crew) = Crew::new(Arc::clone(&self.setup), Arc::clone(&world), self.node.id) else { return };
         let ranks: Vec<u32> = crew.ranks().collect();
-        let berth =
-            Berth { crew, indices: HashMap::new(), programs: HashMap::new(), running: 0, segment: None };
+        let berth = Berth {
+            crew,
+            indices: HashMap::new(),
+            programs: HashMap::new(),
+            running: 0,
+            segment: None,
+            told_waits: Vec::new(),
+        };
         self.berths.insert(world.id, berth);
         spawner.reserve_descriptors(4 * (self.running.len() + ranks.len()));
         let bindings =
@@ -278,13 +287,6 @@ impl Ranks {
         self.is_suspended = number == libc::SIGSTOP || self.is_suspended && number != libc::SIGCONT;
         let ranks = self.started.iter().filter(|rank| !(from_terminal && rank.shares_terminal));
         ranks.for_each(|rank| rank.signal(number));
-    }
-
-    fn inspect(&mut self, stacks: bool) {
-        for Rank { origin, pid, .. } in &self.started {
-            let stage = self.berths[&origin.world].crew.stage(origin.rank);
-            self.outbox.extend(pid.map(|pid| Up::Notice(inspect::describe(origin, pid, stage, stacks))));
-        }
     }
 
     fn serve(&mut self, index: usize, registry: &Registry) {

@@ -3,6 +3,7 @@
 pub mod descendants;
 pub mod fork;
 mod spawn;
+pub(crate) mod stat;
 
 use std::{io, os::fd::AsFd};
 

@@ -55,6 +55,8 @@ pub struct Relay {
     /// The ticks since the parent was last heard, or `None` once it is lost.
     parent_silence: Option<u32>,
     awaited: Awaited,
+    /// One report brings a survey, which sees every wait.
+    told_long_wait: bool,
     is_suspended: bool,
     is_ending: bool,
     actions: VecDeque<Action>,
@@ -72,6 +74,7 @@ impl Relay {
             flow: Flow::default(),
             parent_silence: Some(0),
             awaited: Awaited::default(),
+            told_long_wait: false,
             is_suspended: false,
             is_ending: false,
             actions: VecDeque::new(),
@@ -132,7 +135,11 @@ impl Relay {
                 self.actions.extend(self.children.abandon_unstarted().into_iter().map(Action::Drop));
                 self.broadcast(message);
             }
-            Down::Input(None, _) | Down::Inspect { .. } => self.broadcast(message),
+            Down::Survey(_) => {
+                self.told_long_wait = false;
+                self.broadcast(message);
+            }
+            Down::Input(None, _) | Down::ShowStacks => self.broadcast(message),
         }
     }
 
@@ -233,6 +240,7 @@ impl Relay {
                 self.advance(world, steps.unwrap_or_default());
             }
             Up::Letter(node, letter) => self.post(node, letter),
+            Up::LongWait if std::mem::replace(&mut self.told_long_wait, true) => {}
             message => self.send_up(message),
         }
     }

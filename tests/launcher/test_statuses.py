@@ -83,9 +83,9 @@ def test_a_script_without_an_interpreter_line_is_run_by_the_shell(site):
     assert site.run("-n", 3, "plain", "so").stdout == "ran so\n" * 3
 
 
-def test_the_time_limit_ends_the_job_and_can_say_what_ranks_were_doing(local):
-    done = local.run("--timeout", 1, "--report-state-on-timeout", "-n", 2, "sleep", 600, status=124)
-    assert len(re.findall(r"rank [01] on .* before MPI_Init", done.stderr)) == 2
+def test_the_time_limit_ends_the_job_and_says_what_ranks_were_doing(local):
+    done = local.run("--timeout", 1, "-n", 2, "sleep", 600, status=124)
+    assert re.search(r"\n    0\b.* before MPI_Init\n", done.stderr)
     assert "time limit of 1 s" in done.stderr
 
 

@@ -10,6 +10,7 @@ use anyhow::Result;
 use obelia_launcher::{
     dry_run, job,
     options::{self, Invocation, UsageError},
+    status,
 };
 
 const BAD_USAGE: u8 = 2;
@@ -25,6 +26,7 @@ fn run() -> Result<u8> {
     let text = match options::interpret(env::args_os())? {
         Invocation::Run(plan) => return job::run(plan),
         Invocation::DryRun(plan) => dry_run::describe(&plan)? + &job::describe_start(plan)?,
+        Invocation::Ask(inquiry) => return status::inquire(inquiry).map(|()| 0),
         Invocation::Print(text) => text,
     };
     match io::stdout().write_all(text.as_bytes()) {

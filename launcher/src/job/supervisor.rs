@@ -9,13 +9,17 @@ use anyhow::Result;
 use obelia_pmi::Answer;
 use obelia_proxy::control::{
     Awaited, Bulletin, Down, Failure, InputRoute, NodeId, RankFault, Status, Step, Up, Urgency, Welcome,
-    WorldId,
+    World, WorldId,
 };
 
+use obelia_proxy::remote::command;
+
 use super::census::Census;
+use super::hangs::{Findings, Hangs, Survey};
 use super::questions::{Asker, Questions};
 use super::verdict::{self, Cause};
-use crate::plan::{Plan, Stdin};
+use crate::plan::{Plan, Section, Stdin};
+use crate::status::{self, Overview, RankStatus};
 
 /// How long what ranks have left in the background may go on after the last rank.
 const LINGER: Duration = Duration::from_secs(1);
@@ -45,6 +49,8 @@ pub enum Order {
     Send(Down),
     /// Read a piece of standard input, and [offer](Supervisor::offer_input) it.
     ReadInput,
+    /// Give this to those who [asked for the ranks](Supervisor::request_ranks).
+    Answer(Box<Overview>),
     /// Kill the top proxy.
     Kill,
 }
@@ -61,6 +67,12 @@ impl Order {
 pub struct Supervisor {
     pub(super) census: Census,
     questions: Questions,
+    hangs: Hangs,
+    began: Instant,
+    /// Whether somebody waits for the state of the ranks.
+    is_asked: bool,
+    /// Whether the time limit has passed, and the job ends once the ranks have been surveyed.
+    is_overdue: bool,
     pub(super) cause: Option<Cause>,
     is_ending: bool,
     is_interrupted: bool,
@@ -94,6 +106,10 @@ impl Supervisor {
         let supervisor = Self {
             census,
             questions: Questions::default(),
+            hangs: Hangs::default(),
+            began: now,
+            is_asked: false,
+            is_overdue: false,
             cause: None,
             is_ending: false,
             is_interrupted: false,
@@ -118,7 +134,10 @@ impl Supervisor {
     /// When [`wake`](Self::wake) is next due.
     pub fn deadline(&self) -> Option<Instant> {
         let progress = self.next_progress.filter(|_| self.awaited.count > 0 && !self.is_ending);
-        [self.time_limit, self.reprieve, self.give_up, progress].into_iter().flatten().min()
+        [self.time_limit, self.reprieve, self.give_up, progress, self.hangs.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// The job's exit status, and unless that is 0 what the user is told.
@@ -142,10 +161,33 @@ impl Supervisor {
             Up::WantInput => self.count_readers(0, 1),
             Up::InputClosed => self.count_readers(1, 0),
             Up::Failed(failure) => self.judge(failure, now),
+            Up::LongWait if !self.is_ending => self.hangs.suspect(now),
+            Up::Sighted(round, sightings) => self.hangs.hear(round, sightings, now),
             Up::Awaited(awaited) => self.awaited = awaited,
             Up::Done { mid_line } => self.done = Some(mid_line),
             _ => {}
         }
+    }
+
+    /// The job as a whole.
+    pub fn overview(&self, now: Instant) -> Overview {
+        let plan = &self.census.plan;
+        let command = |section: &Section| command::shell_line(&section.command).display().to_string();
+        Overview {
+            job: std::process::id(),
+            command: plan.sections.iter().map(command).collect::<Vec<_>>().join(" : "),
+            seconds: (now - self.began).as_secs_f64(),
+            size: plan.placement.size(),
+            hosts: plan.used_hosts().len(),
+            deadlock: self.hangs.deadlock.clone(),
+            ranks: Vec::new(),
+        }
+    }
+
+    /// Has the ranks surveyed, for an [`Order::Answer`].
+    pub fn request_ranks(&mut self, now: Instant) {
+        self.is_asked = true;
+        self.hangs.request(now);
     }
 
     /// Takes a piece of standard input, which is empty at its end.
@@ -176,15 +218,13 @@ impl Supervisor {
     pub fn wake(&mut self, now: Instant) {
         let is_due = |time: &mut Instant| *time <= now;
         if self.time_limit.take_if(is_due).is_some() {
-            self.cause.get_or_insert(Cause::TimeLimit);
-            let ending = &self.census.plan.ending;
-            let stacks = ending.stack_traces;
-            if stacks || ending.report_state {
-                self.send(Down::Inspect { stacks });
-            }
-            // A debugger takes its time.
-            self.terminate(Some(now).filter(|_| !stacks));
+            self.is_overdue = true;
+            self.hangs.request(now);
         }
+        if let Some(findings) = self.hangs.finish(&self.census, now) {
+            self.act_on(findings, now);
+        }
+        self.orders.extend(self.hangs.start(&self.census, now).map(Order::Send));
         if self.reprieve.take_if(is_due).is_some() {
             self.terminate(None);
         }
@@ -202,6 +242,45 @@ impl Supervisor {
         if !self.is_done() {
             self.cause.get_or_insert(Cause::ProxyEnded(status));
         }
+    }
+
+    fn act_on(&mut self, Findings { survey, is_deadlocked }: Findings, now: Instant) {
+        if let Some(report) = self.hangs.deadlock.clone().filter(|_| is_deadlocked && !self.is_ending) {
+            if self.census.plan.ending.abort_on_deadlock && self.cause.is_none() {
+                self.cause = Some(Cause::Deadlock(report));
+            } else {
+                self.send(Down::Say(verdict::deadlock_notice(&report)));
+            }
+            if self.census.plan.ending.abort_on_deadlock {
+                self.terminate(None);
+            }
+        }
+        if std::mem::take(&mut self.is_asked) {
+            self.orders.push_back(Order::Answer(Box::new(Overview {
+                ranks: self.ranks(&survey),
+                ..self.overview(now)
+            })));
+        }
+        if std::mem::take(&mut self.is_overdue) {
+            self.cause = self.cause.take().or(Some(Cause::TimeLimit(status::table(&self.ranks(&survey)))));
+            let stacks = self.census.plan.ending.stack_traces;
+            self.orders.extend(stacks.then_some(Order::Send(Down::ShowStacks)));
+            // A debugger takes its time.
+            self.terminate(Some(now).filter(|_| !stacks));
+        }
+    }
+
+    fn ranks(&self, survey: &Survey) -> Vec<RankStatus> {
+        let worlds = self.census.worlds.iter().map(|record| &record.world);
+        let status = |world: &World, rank: u32| {
+            RankStatus::new(
+                world.id,
+                rank,
+                self.census.host_name(world.node_of(rank)),
+                survey.get(&(world.id, rank)),
+            )
+        };
+        worlds.flat_map(|world| (0..world.size()).map(move |rank| status(world, rank))).collect()
     }
 
     fn count(&mut self, world: WorldId, step: Step) {

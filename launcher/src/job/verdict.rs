@@ -7,6 +7,7 @@ use super::census::Census;
 
 const FAILED: u8 = 1;
 const TIMED_OUT: u8 = 124;
+const DEADLOCKED: u8 = 125;
 /// As ssh has it.
 const HOST_FAILED: u8 = 255;
 
@@ -16,7 +17,10 @@ pub enum Cause {
     Failure(Failure),
     /// `mpiexec` got this signal.
     Interrupted(i32),
-    TimeLimit,
+    /// With the state of the ranks at that time, as lines.
+    TimeLimit(Vec<String>),
+    /// With its report.
+    Deadlock(String),
     /// The top proxy ended before the job.
     ProxyEnded(Status),
 }
@@ -37,7 +41,8 @@ impl Cause {
             Self::Failure(Failure::Node(..)) | Self::ProxyEnded(_) => HOST_FAILED,
             Self::Failure(Failure::ReaderGone) => Status::Killed(libc::SIGPIPE).code(),
             Self::Failure(Failure::Output(_)) => FAILED,
-            Self::TimeLimit => TIMED_OUT,
+            Self::TimeLimit(_) => TIMED_OUT,
+            Self::Deadlock(_) => DEADLOCKED,
         };
         status.max(FAILED)
     }
@@ -57,14 +62,19 @@ impl Cause {
             Self::Failure(Failure::Node(_, NodeFault::Unreachable(_))) => "unreachable-host",
             Self::Failure(Failure::Node(..)) | Self::ProxyEnded(_) => "lost-host",
             Self::Failure(Failure::ReaderGone | Failure::Output(_)) => "output",
-            Self::TimeLimit => "time-limit",
+            Self::TimeLimit(_) => "time-limit",
+            Self::Deadlock(_) => "deadlock",
         }
     }
 
     /// The whole verdict. A reader that has had enough, as `head` does, is no news to the user.
     pub fn describe(&self, census: &Census) -> Option<String> {
-        let quoted: String = self.last_lines().iter().flat_map(|line| ["\n    ", line]).collect();
-        let introduction = if quoted.is_empty() { "" } else { ". Its last lines:" };
+        let (introduction, lines) = match self {
+            Self::TimeLimit(ranks) => (". Its ranks were:", &ranks[..]),
+            _ if self.last_lines().is_empty() => ("", &[][..]),
+            _ => (". Its last lines:", self.last_lines()),
+        };
+        let quoted: String = lines.iter().flat_map(|line| ["\n    ", line]).collect();
         let is_news = !matches!(self, Self::Failure(Failure::ReaderGone));
         is_news.then(|| format!("mpiexec: {}{introduction}{quoted}", self.summary(census)))
     }
@@ -93,7 +103,8 @@ impl Cause {
             Self::Failure(Failure::ReaderGone) => "the reader of the job's output has gone".to_owned(),
             Self::Failure(Failure::Output(why)) => why.clone(),
             Self::Interrupted(number) => format!("the job was ended by {}", signal_name(*number)),
-            Self::TimeLimit => {
+            Self::Deadlock(report) => report.clone(),
+            Self::TimeLimit(_) => {
                 let limit = census.plan.ending.time_limit.unwrap_or_default();
                 format!("the job was ended by its time limit of {} s", limit.as_secs_f64())
             }
@@ -114,6 +125,14 @@ pub fn progress(awaited: &Awaited, census: &Census) -> String {
         "mpiexec: {} of {hosts} hosts are up; waiting for {}{more}",
         hosts - awaited.count,
         names.join(", ")
+    )
+}
+
+/// What is said of a deadlock that does not end the job.
+pub fn deadlock_notice(report: &str) -> String {
+    format!(
+        "mpiexec: {report}\n    The job is left running: `mpiexec --status {}` shows its processes.",
+        std::process::id()
     )
 }
 

@@ -81,6 +81,8 @@ pub fn of_section(
     let network = [("OBELIA_IFACE", global.start.iface.clone()), ("MPIEXEC_PORT_RANGE", ports)];
     set.extend(network.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
 
+    set.extend(global.pmi.profile.then(|| ("OBELIA_PROFILE".into(), "on".into())));
+
     let assignments = [
         ("OMPI_MCA_", &options.mca),
         ("PMIX_MCA_", &options.pmixmca),

@@ -127,7 +127,7 @@ fn ending(options: &table::Ending) -> Ending {
     Ending {
         time_limit: options.timeout.filter(|limit| !limit.is_zero()),
         stack_traces: options.get_stack_traces,
-        report_state: options.report_state_on_timeout,
+        abort_on_deadlock: options.on_deadlock == Some(table::OnDeadlock::Abort),
         keep_survivors: options.disable_auto_cleanup,
         print_exit_codes: options.print_all_exitcodes,
         report: options.report.clone(),

@@ -219,6 +219,15 @@ pub struct Streams {
     pub output_from: Option<u32>,
 }
 
+/// What is done about a deadlock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum OnDeadlock {
+    /// Say so, and leave the job to a debugger
+    Report,
+    /// Say so, and end the job with status 125
+    Abort,
+}
+
 /// How the job ends.
 #[derive(Debug, Default, Args)]
 pub struct Ending {
@@ -228,9 +237,12 @@ pub struct Ending {
     /// Print the ranks' stacks then
     #[arg(long)]
     pub get_stack_traces: bool,
-    /// Print the state of each rank then
+    /// Print the state of each rank then [default]
     #[arg(long)]
     pub report_state_on_timeout: bool,
+    /// When ranks are deadlocked, report it and leave the job running [default], or also abort it
+    #[arg(long, value_name = "ACTION")]
+    pub on_deadlock: Option<OnDeadlock>,
     /// When a rank dies, send the others SIGUSR1 and let them run on
     #[arg(long, overrides_with = "enable_auto_cleanup")]
     pub disable_auto_cleanup: bool,
@@ -311,7 +323,7 @@ pub struct Pmi {
     /// Give ranks PMI_HOSTNAME [default]
     #[arg(long)]
     pub enable_hostname_propagation: bool,
-    /// Count the PMI calls
+    /// At the end, show the time in each MPI call, and count the PMI calls
     #[arg(long)]
     pub profile: bool,
 }
@@ -325,6 +337,18 @@ pub struct General {
     /// Print hosts, ranks, CPUs and commands, and start nothing
     #[arg(long, alias = "do-not-launch")]
     pub dry_run: bool,
+    /// List your jobs that were started on this host
+    #[arg(long, conflicts_with = "status")]
+    pub jobs: bool,
+    /// Show what the ranks of a job are doing; its number follows, unless you have only one
+    #[arg(long)]
+    pub status: bool,
+    /// Give those answers as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Repeat them every second
+    #[arg(long)]
+    pub watch: bool,
     /// Trace what mpiexec does
     #[arg(short = 'v', long, alias = "debug")]
     pub verbose: bool,

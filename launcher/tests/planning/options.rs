@@ -77,7 +77,7 @@ const OPTIONS: &[Case] = &[
     ("-output-from 0", |p| p.output.only_rank == Some(0)),
     ("-timeout 1.5", |p| p.ending.time_limit == Some(Duration::from_millis(1500))),
     ("-get-stack-traces", |p| p.ending.stack_traces),
-    ("-report-state-on-timeout", |p| p.ending.report_state),
+    ("-on-deadlock abort", |p| p.ending.abort_on_deadlock),
     ("-disable-auto-cleanup", |p| p.ending.keep_survivors),
     ("-print-all-exitcodes", |p| p.ending.print_exit_codes),
     ("-report job.json", |p| p.ending.report.as_deref() == Some(Path::new("job.json"))),
@@ -120,6 +120,8 @@ const NEUTRAL: &[&str] = &[
     "-enable-x -disable-x",
     "-disable-hostname-propagation -enable-hostname-propagation",
     "-timeout 5 -timeout -1",
+    "-report-state-on-timeout",
+    "-on-deadlock report",
     "-usize INFINITE",
     "-rmk user",
     "-allow-run-as-root",
@@ -131,6 +133,13 @@ const NEUTRAL: &[&str] = &[
 
 /// These start no job.
 const OTHER_INVOCATIONS: &[Case<Invocation>] = &[
+    ("-jobs", |done| matches!(done, Invocation::Ask(asked) if asked.lists_jobs)),
+    (
+        "-status 12 --json",
+        |done| matches!(done, Invocation::Ask(asked) if asked.job == Some(12) && asked.json),
+    ),
+    ("-json -jobs", |done| matches!(done, Invocation::Ask(asked) if asked.json)),
+    ("-watch -status", |done| matches!(done, Invocation::Ask(asked) if asked.watch && asked.job.is_none())),
     ("-dry-run app", |done| matches!(done, Invocation::DryRun(_))),
     ("-help", |done| matches!(done, Invocation::Print(text) if text.contains("--bind-to <WHAT>"))),
     ("-version", |done| matches!(done, Invocation::Print(text) if text.starts_with("mpiexec (Obelia) "))),

@@ -28,6 +28,11 @@ impl Server {
         }
     }
 
+    /// Whether `rank` has entered a barrier that has not ended.
+    pub fn is_in_barrier(&self, rank: u32) -> bool {
+        self.gatherings.values().any(|gathering| gathering.entered.contains_key(&rank))
+    }
+
     /// Notes that `rank`, of this node or another, has exited and so will enter no more barriers.
     /// News of a remote rank must follow the releases of the barriers that it passed.
     pub fn rank_gone(&mut self, rank: u32) {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use obelia_pmi::{Answer, Barrier, Pair, Process, Query, Ticket};
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Node, NodeId, Status, Welcome, World, WorldId, frame::Framed};
+use super::{Failure, Node, NodeId, Sighting, Status, Welcome, World, WorldId, frame::Framed};
 
 /// From a parent to a child.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,11 +30,10 @@ pub enum Down {
         /// Whether the terminal sent it, so that a rank which shares the terminal has it already.
         from_terminal: bool,
     },
-    /// Describe the ranks that still run.
-    Inspect {
-        /// Whether to ask a debugger for their stacks.
-        stacks: bool,
-    },
+    /// Describe your ranks with [`Up::Sighted`], which is to carry this number.
+    Survey(u64),
+    /// Have a debugger print the stacks of your ranks.
+    ShowStacks,
     /// Start nothing more, kill what is left after `grace`, deliver the output and exit.
     End {
         /// How long processes have to end by themselves.
@@ -78,6 +77,10 @@ pub enum Up {
     WantInput,
     /// A node has no more readers of standard input. It stands in for a [`Up::WantInput`].
     InputClosed,
+    /// Some rank below has come to wait long since the last [`Down::Survey`].
+    LongWait,
+    /// One node's ranks of one world, for the survey with this number.
+    Sighted(u64, Vec<Sighting>),
     /// Something went wrong.
     Failed(Failure),
     /// The nodes of the sender's subtree that are slow to come up.

@@ -90,6 +90,11 @@ impl Crew {
         self.stages[&rank]
     }
 
+    /// Whether one of its ranks waits in a barrier.
+    pub fn is_in_barrier(&self, rank: u32) -> bool {
+        self.server.is_in_barrier(rank)
+    }
+
     /// Whether its ranks are being ended, so that none should be started and none is to blame.
     pub fn is_ending(&self) -> bool {
         self.is_ending

@@ -126,8 +126,6 @@ fn variables(section: &Section) -> BTreeMap<OsString, OsString> {
     }
     variables.extend(section.environment.set.iter().cloned());
     variables.retain(|name, value| !is_another_launchers(name.as_bytes()) && value != OPEN_MPI_TRIPWIRE.1);
-    // Fortran otherwise holds output back until its buffer is full, and loses it in a crash.
-    variables.entry("GFORTRAN_UNBUFFERED_PRECONNECTED".into()).or_insert_with(|| "y".into());
     if Path::new(&section.directory).is_absolute() {
         variables.insert("PWD".into(), section.directory.clone());
     }

@@ -23,7 +23,7 @@ use super::program::{Program, c_string};
 use crate::binding::Binding;
 use crate::control::{InputRoute, Origin, RankFault, Stream, World};
 use crate::description::Stdin;
-use crate::process::{Recipe, SpawnError, Spawner, descendants::catches, set_nonblocking};
+use crate::process::{Recipe, SpawnError, Spawner, set_nonblocking, stat::catches};
 use crate::source::Source;
 
 /// A rank that waits for its start.

@@ -13,6 +13,7 @@ use nix::{
     unistd::{Pid, getpid},
 };
 
+use super::stat::Stat;
 use crate::control::Status;
 
 /// A child that has ended.
@@ -65,25 +66,7 @@ pub fn children() -> Vec<Pid> {
     let entries = any().then(|| fs::read_dir("/proc")).into_iter().flatten().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
     let own = getpid();
-    pids.filter(|&pid| state_and_parent(pid).is_some_and(|(_, parent)| parent == own)).collect()
-}
-
-/// The letter that `ps` shows for a process, and its parent.
-pub(crate) fn state_and_parent(pid: Pid) -> Option<(char, Pid)> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name before these fields may hold any bytes.
-    let mut fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
-    Some((fields.next()?.parse().ok()?, Pid::from_raw(fields.next()?.parse().ok()?)))
-}
-
-/// Whether a process has a handler for `signal`.
-pub(crate) fn catches(pid: Pid, signal: Signal) -> bool {
-    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-    let mask = |line: &str| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok();
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(mask)
-        .is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
+    pids.filter(|&pid| Stat::of(pid).is_some_and(|stat| stat.parent == own)).collect()
 }
 
 /// Kills every child but the `spared`, and returns how many there were.

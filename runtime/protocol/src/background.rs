@@ -82,9 +82,14 @@ impl Background {
         result
     }
 
+    /// The program's threads that sleep in a wait.
+    pub fn sleepers(&self) -> usize {
+        self.sleepers.load(SeqCst) as usize
+    }
+
     /// The sleeping threads, and this one.
     pub fn idle_threads(&self) -> usize {
-        self.sleepers.load(SeqCst) as usize + usize::from(self.kick.get().is_some())
+        self.sleepers() + usize::from(self.kick.get().is_some())
     }
 
     pub fn stop(&self) {

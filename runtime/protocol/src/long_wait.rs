@@ -76,7 +76,9 @@ impl Runtime {
             traffic.extend(channel.links.traffic.iter());
             is_open_ended |= channel.engine.transfers.is_reading() || !channel.remote.is_empty();
         }
-        let lists_all = pending.len() <= MOST_LISTED && self.tasks.len() == 0;
+        // Another sleeping thread may be woken by any rank, and then do what this one waits for.
+        let has_company = self.background.sleepers() > 0;
+        let lists_all = pending.len() <= MOST_LISTED && self.tasks.len() == 0 && !has_company;
         pending.truncate(MOST_LISTED);
         let is_programs = |transfer: &Transfer| transfer.context != Context::FINISH.to_bits();
         pending.retain(is_programs);
@@ -85,6 +87,7 @@ impl Runtime {
         let communicators =
             self.communicators(mentioned.chain(subject.context().map(Context::to_bits)).collect());
         let subject = match subject {
+            _ if has_company => notice::Subject::Other,
             _ if subject.context() == Some(Context::FINISH) => notice::Subject::Finalize,
             Subject::Collective(context) => notice::Subject::Collective(context.to_bits()),
             _ => awaited.map_or(notice::Subject::Other, notice::Subject::Transfer),

@@ -135,10 +135,14 @@ impl Segment {
         Ok(Posting { board, _text: text })
     }
 
+    /// The [number](Posted::number) of that rank's notice, if it has one up. This reads one word.
+    pub fn notice_number(&self, index: usize) -> Option<u64> {
+        Some(self.residents().get(index)?.board.number.load(SeqCst)).filter(|number| number % 2 == 1)
+    }
+
     /// The notice of the node's rank number `index`, if it is in a long wait.
     pub fn posted(&self, index: usize) -> Option<Posted> {
-        let board = &self.residents().get(index)?.board;
-        let number = Some(board.number.load(SeqCst)).filter(|number| number % 2 == 1)?;
+        let (number, board) = (self.notice_number(index)?, &self.residents()[index].board);
         let mut json = vec![0; board.bytes.load(SeqCst).min(LONGEST) as usize];
         self.file().read_exact_at(&mut json, board.offset.load(SeqCst)).ok()?;
         let posted =

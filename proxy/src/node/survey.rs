@@ -1,0 +1,94 @@
+//! Looks at the node's ranks from outside, with no debugger: in `/proc`, and at the notices that ranks of our
+//! runtime post in the segment when they have waited long.
+
+use std::{
+    process::{Command, Stdio},
+    time::{Duration, SystemTime},
+};
+
+use nix::unistd::Pid;
+use obelia_segment::notice::Posted;
+
+use super::{Berth, Ranks};
+use crate::control::{Life, Sighting, Up, Vitals};
+use crate::process::stat::Stat;
+
+/// A wait that has lasted this long may be part of a deadlock, and is worth a survey of the whole job.
+const SUSPICIOUS: Duration = Duration::from_secs(2);
+
+impl Ranks {
+    /// Tells `mpiexec` if a rank has come to wait suspiciously long since the last call.
+    pub fn look_for_long_waits(&mut self) {
+        let mut has_news = false;
+        for Berth { segment, crew, told_waits, .. } in self.berths.values_mut() {
+            let Some(segment) = segment.as_ref().map(|host| host.segment()) else { continue };
+            told_waits.resize(crew.ranks().len(), 0);
+            for (index, told) in told_waits.iter_mut().enumerate() {
+                let untold = segment.notice_number(index).filter(|number| number != told);
+                if let Some(posted) = untold.and_then(|_| segment.posted(index))
+                    && waited(&posted) >= SUSPICIOUS
+                {
+                    (*told, has_news) = (posted.number, true);
+                }
+            }
+        }
+        self.outbox.extend(has_news.then_some(Up::LongWait));
+    }
+
+    /// Describes every rank of the node.
+    pub(super) fn survey(&mut self, round: u64) {
+        for (&world, berth) in &self.berths {
+            let sight =
+                |(index, rank): (usize, u32)| Sighting { world, rank, life: self.life(berth, index, rank) };
+            let sightings = berth.crew.ranks().enumerate().map(sight).collect();
+            self.outbox.push_back(Up::Sighted(round, sightings));
+        }
+    }
+
+    /// Has a debugger print the stack of every rank.
+    pub(super) fn show_stacks(&mut self) {
+        for rank in &self.started {
+            let heading = format!("mpiexec: the stack of rank {} on {}:", rank.origin.rank, rank.origin.host);
+            self.outbox.extend(rank.pid.map(|pid| Up::Notice(heading + &stack(pid))));
+        }
+    }
+
+    fn life(&self, berth: &Berth, index: usize, rank: u32) -> Life {
+        let Some(process) = berth.indices.get(&rank).map(|&index| &self.started[index]) else {
+            return Life::Unborn;
+        };
+        let Some((pid, stat)) = process.pid.and_then(|pid| Some((pid, Stat::of(pid)?))) else {
+            return Life::Over;
+        };
+        let posted = berth.segment.as_ref().and_then(|host| host.segment().posted(index));
+        Life::Alive(Box::new(Vitals {
+            pid: pid.as_raw(),
+            state: stat.state,
+            age: process.started.elapsed(),
+            cpu: stat.cpu,
+            resident_kib: stat.resident_kib,
+            stage: berth.crew.stage(rank),
+            is_in_barrier: berth.crew.is_in_barrier(rank),
+            is_ours: berth.segment.is_some(),
+            wait: posted.map(|posted| (waited(&posted), posted)),
+        }))
+    }
+}
+
+/// By this node's clock, which is the one that the rank used.
+fn waited(posted: &Posted) -> Duration {
+    SystemTime::now().duration_since(posted.notice.since).unwrap_or_default()
+}
+
+/// Indented lines.
+fn stack(pid: Pid) -> String {
+    let mut debugger = Command::new("timeout");
+    debugger.args("-k1 5 gdb -nx -batch -p".split(' ')).arg(pid.to_string());
+    let said = match debugger.args(["-ex", "thread apply all backtrace"]).stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => output.stdout,
+        Ok(output) => output.stderr,
+        Err(error) => format!("cannot run gdb: {error}").into_bytes(),
+    };
+    let said = String::from_utf8_lossy(&said);
+    said.lines().filter(|line| !line.is_empty()).flat_map(|line| ["\n    ", line]).collect()
+}

@@ -1,0 +1,45 @@
+//! What `/proc` says of a process.
+
+use std::{fs, time::Duration};
+
+use nix::{
+    sys::signal::Signal,
+    unistd::{Pid, SysconfVar, sysconf},
+};
+
+/// The kernel's unit of processor time in `/proc`.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+pub struct Stat {
+    /// The letter that `ps` shows.
+    pub state: char,
+    pub parent: Pid,
+    pub cpu: Duration,
+    pub resident_kib: u64,
+}
+
+impl Stat {
+    pub fn of(pid: Pid) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name before these fields may hold any bytes.
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<&str> = after_name.split_whitespace().collect();
+        // They are numbered as in proc(5).
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        let page_kib = sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64 >> 10;
+        Some(Self {
+            state: fields.first()?.parse().ok()?,
+            parent: Pid::from_raw(number(4)? as i32),
+            cpu: CLOCK_TICK.mul_f64((number(14)? + number(15)?) as f64),
+            resident_kib: number(24)? * page_kib,
+        })
+    }
+}
+
+/// Whether a process has a handler for `signal`.
+pub fn catches(pid: Pid, signal: Signal) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let mask = |line: &str| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok();
+    let caught = String::from_utf8_lossy(&status).lines().find_map(mask);
+    caught.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
+}
