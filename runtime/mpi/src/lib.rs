@@ -1,7 +1,6 @@
 //! The objects of MPI in plain Rust. Handles, constants and error handlers belong to the bindings.
 
-#[path = "linear.rs"]
-mod collective;
+pub mod collective;
 pub mod comm;
 mod error;
 mod group;

@@ -4,6 +4,7 @@
 //! an [`Inbox`] for each rank and channel. Beyond those, ranks append [`Region`]s as they need them.
 //! Zeroed memory is the initial state of everything, and only pages that are touched cost anything.
 
+pub mod board;
 pub mod copy;
 mod doorbell;
 mod fence;

@@ -57,21 +57,17 @@ type Erased = Argument<*mut c_void>;
 /// An input array whose length only the implementation knows.
 pub struct Array<T> {
     first: Erased,
-    read: fn(Erased, usize) -> Checked<Vec<T>>,
+    get: fn(Erased, usize) -> Checked<T>,
 }
 
 impl<Raw: Copy, T: Decode<Raw>> Decode<Pointer<Raw>> for Array<T> {
     #[inline]
     fn decode(array: Argument<Pointer<Raw>>) -> Checked<Self> {
-        let read = |first: Erased, length: usize| {
-            let raw: &[Raw] = elements(first.map(|first| Pointer(first.cast())), length)?;
-            let mut values: Vec<T> = Vec::with_capacity(length);
-            for &value in raw {
-                values.push(first.map(|_| value).decode()?);
-            }
-            Ok(values)
+        let get = |first: Erased, index: usize| {
+            let raw: &[Raw] = elements(first.map(|first| Pointer(first.cast())), index + 1)?;
+            first.map(|_| raw[index]).decode()
         };
-        Ok(Self { first: array.map(|first| first.0.cast()), read })
+        Ok(Self { first: array.map(|first| first.0.cast()), get })
     }
 }
 
@@ -84,7 +80,13 @@ impl<Raw: Copy, T: Decode<Raw>> Decode<Counted<Raw>> for Array<T> {
 impl<T> Array<T> {
     /// Decodes the elements. `length` is at most what the standard says the array holds.
     pub fn read(&self, length: usize) -> Checked<Vec<T>> {
-        (self.read)(self.first, length)
+        (0..length).map(|index| self.get(index)).collect()
+    }
+
+    /// Decodes one element, which the standard says the array holds.
+    #[inline]
+    pub fn get(&self, index: usize) -> Checked<T> {
+        (self.get)(self.first, index)
     }
 
     /// For comparing with sentinels.

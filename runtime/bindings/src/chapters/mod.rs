@@ -1,6 +1,7 @@
 //! The functions of MPI. Each module implements the table of the same name in `runtime/table/functions`.
 
 pub(crate) mod caching;
+pub(crate) mod collective;
 pub(crate) mod communicator;
 pub(crate) mod datatypes;
 pub(crate) mod environment;
