@@ -33,7 +33,7 @@ fn counted<Raw>(first: Pointer<Raw>, length: Argument<impl Integer>) -> Counted<
     Counted { first, length: length.map(Integer::widen) }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn take<Raw, T: Decode<Raw>>(argument: Argument<Raw>) -> Result<T> {
     Ok(T::decode(argument)?)
 }

@@ -3,9 +3,10 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use crate::Datatype;
-use crate::datatype::Kind;
+use crate::datatype::{Derived, Kind};
 use crate::plan::{Pack, Unpack, copy_items, copy_run};
 
 /// Data that is scattered on both sides passes through this many bytes of stack, which stay in the cache.
@@ -17,11 +18,11 @@ pub struct Buffer {
     /// The first byte of contiguous data, else the address that displacements count from.
     base: *mut u8,
     len: usize,
-    /// Present only if the data is not contiguous.
-    scattered: Option<Datatype>,
+    /// Present only if the data is not contiguous. It is one word, so that a buffer travels in registers.
+    scattered: Option<Arc<Derived>>,
 }
 
-const _: () = assert!(size_of::<Buffer>() <= 32);
+const _: () = assert!(size_of::<Buffer>() == 3 * size_of::<usize>());
 
 // SAFETY: whoever makes a buffer vouches for its memory, whichever thread uses it.
 unsafe impl Send for Buffer {}
@@ -37,22 +38,29 @@ impl Buffer {
     /// # Safety
     /// While the buffer or a clone is used, the data must stay readable, and writable if it is unpacked into, and
     /// nothing else may write to the bytes being copied.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
         match datatype.0 {
             Kind::Named(named) if !named.is_padded() => {
                 Self { base, len: count * named.size(), scattered: None }
             }
-            _ => Self::planned(base, count, datatype),
+            _ => {
+                let (skip, scattered) = Self::plan(count, datatype);
+                Self { base: base.wrapping_offset(skip), len: count * datatype.size(), scattered }
+            }
         }
     }
 
-    fn planned(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
-        let len = count * datatype.size();
-        if len == 0 || datatype.is_contiguous() || (count == 1 && datatype.plan().is_run()) {
-            Self { base: base.wrapping_offset(datatype.true_lb()), len, scattered: None }
+    /// Where contiguous data starts, or else how it is scattered.
+    #[inline(never)]
+    fn plan(count: usize, datatype: &Datatype) -> (isize, Option<Arc<Derived>>) {
+        if count * datatype.size() == 0
+            || datatype.is_contiguous()
+            || (count == 1 && datatype.plan().is_run())
+        {
+            (datatype.true_lb(), None)
         } else {
-            Self { base, len, scattered: Some(datatype.clone()) }
+            (0, Some(datatype.as_derived()))
         }
     }
 
@@ -137,7 +145,7 @@ impl Buffer {
     }
 
     /// Copies as many bytes as the shorter buffer has.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(&self, source: &Self) {
         let len = self.len.min(source.len);
         // SAFETY: each buffer's maker vouched for at least `len` bytes, and that nothing else writes to them.

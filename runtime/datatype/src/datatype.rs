@@ -188,7 +188,11 @@ impl Datatype {
     }
 
     /// The displacements within which the data of `count` items lies.
+    #[inline(always)]
     pub fn span(&self, count: usize) -> Result<Range<isize>, TypeError> {
+        if matches!(self.0, Kind::Named(named) if !named.is_padded()) {
+            return Ok(0..self.packed_size(count)? as isize);
+        }
         let (start, end) = self.layout().repeated(0, count, self.extent())?.data;
         Ok(start..end)
     }
@@ -246,6 +250,21 @@ impl Datatype {
         }
     }
 
+    /// The same type map as a derived type. That of a predefined type is made once, and is no leak.
+    pub(crate) fn as_derived(&self) -> Arc<Derived> {
+        static COPIES: [OnceLock<Datatype>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
+        let copy = || {
+            let copy =
+                Self::new(Constructor::Dup { of: self.clone() }).expect("a predefined type can be copied");
+            LIVE.fetch_sub(1, Relaxed);
+            copy
+        };
+        match &self.0 {
+            Kind::Named(named) => COPIES[*named as usize].get_or_init(copy).as_derived(),
+            Kind::Derived(derived) => derived.clone(),
+        }
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         static PLANS: LazyLock<[Plan; Predefined::ALL.len()]> =
             LazyLock::new(|| std::array::from_fn(|index| Plan::of(Predefined::ALL[index])));
@@ -257,8 +276,12 @@ impl Datatype {
 }
 
 impl Derived {
+    pub fn extent(&self) -> isize {
+        self.layout.extent()
+    }
+
     #[inline]
-    fn plan(&self) -> &Plan {
+    pub fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| Plan::compile(&self.map))
     }
 }

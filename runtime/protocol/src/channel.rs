@@ -7,7 +7,10 @@ use std::{
 
 use obelia_network::Event;
 
-use crate::{Failure, Outcome, Runtime, Status, engine::Engine, links::Links, remote::RemoteOperations};
+use crate::{
+    Envelope, Failure, Outcome, Peer, Runtime, Status, engine::Engine, frame::Outbound, links::Links,
+    remote::RemoteOperations,
+};
 
 /// For this many passes after it was used, even a quick pass polls the network.
 const NETWORK_WARM_PASSES: u32 = 1000;
@@ -44,6 +47,15 @@ impl Channel {
         }
     }
 
+    /// The fast path: a standard send of one cache line to a neighbour. Tells whether the message has left.
+    #[inline(always)]
+    pub fn send_short(&mut self, to: Peer, envelope: Envelope, body: &[u8]) -> bool {
+        let Some(neighbour) = self.engine.clear_route(to).and_then(|route| route.neighbour) else {
+            return false;
+        };
+        self.links.memory.send_short(neighbour, Outbound::Whole(envelope).encode(), body)
+    }
+
     /// Takes in what has come and sends what is queued. Tells whether anything happened.
     #[inline(always)]
     pub fn pass(&mut self, effort: Effort) -> bool {
@@ -72,10 +84,10 @@ impl Channel {
         let (engine, node) = (&mut self.engine, self.links.node);
         let polled = self.links.memory.poll(
             #[inline(always)]
-            |frame| {
-                let is_satisfied = node.peer_at(frame.sender).is_some_and(
+            |sender, head, body| {
+                let is_satisfied = node.peer_at(sender).is_some_and(
                     #[inline(always)]
-                    |peer| engine.on_frame(peer, frame.head, frame.body),
+                    |peer| engine.on_frame(peer, head, body),
                 );
                 if is_satisfied { when_satisfied } else { ControlFlow::Continue(()) }
             },

@@ -100,8 +100,11 @@ impl Links {
 
 /// The bytes of a range, if they lie side by side.
 #[inline(always)]
-fn adjacent(data: &Buffer, offset: usize, length: usize) -> Option<&[u8]> {
-    let start = data.contiguous().filter(|_| length > 0 && offset + length <= data.len())?;
+pub(crate) fn adjacent(data: &Buffer, offset: usize, length: usize) -> Option<&[u8]> {
+    let start = data.contiguous().filter(|_| offset + length <= data.len())?;
+    if length == 0 {
+        return Some(&[]);
+    }
     // SAFETY: the range is inside the buffer, whose maker vouched that it stays readable and unchanged.
     Some(unsafe { slice::from_raw_parts(start.add(offset), length) })
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use obelia_segment::{
-    Fences,
+    Fences, Scope,
     sync::{
         Mutex, MutexGuard, Watched,
         atomic::{
@@ -70,19 +70,33 @@ impl<T> BiasedLock<T> {
     /// The calling thread must not hold it already.
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
+        let hold = self.take_seat().map_or_else(|| Hold::Mutex { _held: self.lock_slowly() }, Hold::Seat);
+        Guard { lock: self, hold }
+    }
+
+    /// Runs `step` under the lock, if the calling thread has the bias.
+    #[inline(always)]
+    pub fn if_favoured<R>(&self, step: impl FnOnce(&mut T) -> R) -> Option<R> {
+        Some(step(&mut Guard { lock: self, hold: Hold::Seat(self.take_seat()?) }))
+    }
+
+    #[inline(always)]
+    fn take_seat(&self) -> Option<&Seat> {
         let favourite = self.favourite.load(Relaxed);
         let seat = &self.seats[favourite % SEATS];
-        if seat.thread.load(Relaxed) == this_thread() {
-            debug_assert!(!seat.is_busy.load(Relaxed), "a channel was entered twice");
-            seat.is_busy.store(true, Release);
-            // Pairs with the heavy fence below: either we see the bias gone, or they see us busy.
-            self.fences.light();
-            if self.favourite.load(Relaxed) == favourite {
-                return Guard { lock: self, hold: Hold::Seat(seat) };
-            }
-            seat.is_busy.store(false, Release);
+        if seat.thread.load(Relaxed) != this_thread() {
+            return None;
         }
-        Guard { lock: self, hold: Hold::Mutex { _held: self.lock_slowly() } }
+        debug_assert!(!seat.is_busy.load(Relaxed), "a channel was entered twice");
+        seat.is_busy.store(true, Release);
+        // Pairs with the heavy fence below: either we see the bias gone, or they see us busy. There is a
+        // bias only where the heavy side can pay for both, or under loom.
+        if cfg!(loom) { self.fences } else { Fences::Asymmetric(Scope::Process) }.light();
+        if self.favourite.load(Relaxed) != favourite {
+            seat.is_busy.store(false, Release);
+            return None;
+        }
+        Some(seat)
     }
 
     #[cold]
@@ -101,6 +115,7 @@ impl<T> BiasedLock<T> {
         *streak =
             Streak { thread, length: if streak.thread == thread { streak.length % STREAK + 1 } else { 1 } };
         if streak.length == STREAK
+            && (cfg!(loom) || self.fences != Fences::Symmetric)
             && let Some(seat) =
                 (1..SEATS).find(|&seat| [0, thread].contains(&self.seats[seat].thread.load(Relaxed)))
         {

@@ -1,8 +1,11 @@
 //! Starting sends and receives.
 
 use obelia_datatype::Buffer;
+use obelia_segment::ring::INLINE_BYTES;
 
-use crate::{Envelope, Mode, Peer, Request, Runtime, Status, channel::Effort, engine::Arrival};
+use crate::{
+    Envelope, Mode, Peer, Request, Runtime, Status, channel::Effort, engine::Arrival, links::adjacent,
+};
 
 /// A rank that has sent this much looks at what has come.
 const LISTEN_AFTER_BYTES: usize = 1 << 20;
@@ -19,8 +22,31 @@ impl Message {
 
 impl Runtime {
     /// Starts a send. There is no request if it has already completed.
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Option<Request> {
+        if mode == Mode::Standard
+            && let Some(body) = adjacent(data, 0, data.len()).filter(|body| body.len() <= INLINE_BYTES)
+            && self.send_short(to, envelope.to_words().into(), body)
+        {
+            return None;
+        }
+        self.send_slowly(to, envelope.to_words().into(), data, mode)
+    }
+
+    /// The envelope comes as two words so that it comes in registers.
+    #[inline(never)]
+    fn send_short(&self, to: Peer, envelope: (u64, u64), body: &[u8]) -> bool {
+        let envelope = Envelope::from_words(envelope.into());
+        let Some(channel) = self.channels[envelope.context.channel()].get() else { return false };
+        channel.if_favoured(
+            #[inline(always)]
+            |channel| channel.send_short(to, envelope, body),
+        ) == Some(true)
+    }
+
+    #[inline(never)]
+    fn send_slowly(&self, to: Peer, envelope: (u64, u64), data: &Buffer, mode: Mode) -> Option<Request> {
+        let envelope = Envelope::from_words(envelope.into());
         if mode == Mode::Standard {
             let channel = &mut *self.channel(envelope.context.channel()).lock();
             channel.unheard_bytes += data.len();
@@ -31,11 +57,6 @@ impl Runtime {
                 return None;
             }
         }
-        self.send_slowly(to, envelope, data, mode)
-    }
-
-    #[inline(never)]
-    fn send_slowly(&self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Option<Request> {
         self.operate(envelope.context, |channel| {
             let ticket = channel.engine.send(&mut channel.links, to, envelope, data, mode);
             if channel.unheard_bytes >= LISTEN_AFTER_BYTES {
@@ -47,7 +68,7 @@ impl Runtime {
     }
 
     /// Posts a receive. `from` is the peer that the pattern's source stands for, unless that is any.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&self, from: Option<Peer>, pattern: Envelope, into: Buffer) -> Request {
         self.take_interest(pattern.context);
         let mut channel = self.channel(pattern.context.channel()).lock();

@@ -39,3 +39,64 @@ fn stream_avx(to: &mut [u8], from: &[u8]) {
     }
     _mm_sfence();
 }
+
+/// Whether a line that is streamed reaches a distant core sooner than one that is stored. That was measured
+/// between the chiplets of AMD's processors, and is assumed nowhere else.
+pub fn streams_lines_well() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // Asking traps to the hypervisor, so ask once.
+        static IS_AMD: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx == u32::from_le_bytes(*b"Auth"));
+        *IS_AMD
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Writes a whole line past the caches, its first word last. Nothing orders it with other stores.
+///
+/// # Safety
+/// `line` is a cache line that we may write.
+#[cfg(not(loom))]
+#[inline(always)]
+pub(crate) unsafe fn stream_line(line: *mut u64, first: u64, rest: [u64; 7]) {
+    for (at, word) in (1..).zip(rest).chain([(0, first)]) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the word is inside the line.
+        unsafe {
+            std::arch::asm!("movnti [{}], {}", in(reg) line.add(at), in(reg) word, options(nostack, preserves_flags))
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        // SAFETY: as above.
+        unsafe { std::sync::atomic::AtomicU64::from_ptr(line.add(at)) }
+            .store(word, std::sync::atomic::Ordering::Release);
+    }
+}
+
+/// Up to 32 bytes as words. It passes through no memory, because a wide load of narrow
+/// stores would have to wait for every earlier store, and those to a peer's ring are slow.
+#[inline(always)]
+pub(crate) fn to_words(bytes: &[u8]) -> [u64; 4] {
+    let (whole, rest) = bytes.as_chunks::<8>();
+    let last = match (rest.first_chunk(), rest.last_chunk()) {
+        (Some(low), Some(high)) => {
+            u64::from(u32::from_le_bytes(*low))
+                | u64::from(u32::from_le_bytes(*high)) << (8 * (rest.len() - 4))
+        }
+        _ => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    // Words past the end are not read, so any value serves.
+    std::array::from_fn(|at| whole.get(at).map_or(last.to_le(), |word| u64::from_ne_bytes(*word)))
+}
+
+#[inline(always)]
+pub(crate) fn prefetch<T>(_value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
+            std::ptr::from_ref(_value).cast(),
+        );
+    }
+}

@@ -1,16 +1,19 @@
 //! A queue of frames from one writer to one reader.
 //!
-//! Each frame has a slot of one cache line, which holds its stamp, its head and a short body. Longer
+//! Each frame has a slot of one cache line, which holds its label, its head and a short body. Longer
 //! bodies lie in a circular data area, at offsets that both sides derive from the lengths alone. The
-//! reader watches only the next slot's stamp, and the writer reads the reader's position only when it
+//! reader watches only the next slot's label, and the writer reads the reader's position only when it
 //! seems to be out of room, so a short frame moves exactly one line.
 #![allow(unsafe_code)]
 
 use std::{cell::UnsafeCell, slice};
 
+use zerocopy::IntoBytes;
+
+use crate::copy;
 use crate::sync::{
     Watched,
-    atomic::{AtomicU32, AtomicU64, Ordering},
+    atomic::{AtomicU64, Ordering},
 };
 
 const LINE: usize = 64;
@@ -31,19 +34,59 @@ pub type Head = [u64; 3];
 #[derive(Default)]
 #[repr(C, align(64))]
 struct Slot {
-    /// One more than the number of the frame that the slot holds.
-    stamp: AtomicU32,
+    /// The bits of a [`Label`].
+    label: AtomicU64,
     content: UnsafeCell<Content>,
     watched: Watched,
 }
 
-#[derive(Default)]
-#[repr(C, packed(4))]
-struct Content {
+/// The head, and then a short body.
+type Content = [u64; 7];
+
+/// The word of a slot that says what it holds.
+#[derive(Clone, Copy)]
+struct Label {
+    stamp: u8,
+    is_streamed: bool,
     length: u16,
-    sender: u16,
-    head: Head,
-    inline: [u8; INLINE_BYTES],
+    /// The sender; or, if the slot was streamed, the checksum of its content.
+    extra: u32,
+}
+
+impl Label {
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        u64::from(self.stamp)
+            | u64::from(self.is_streamed) << 8
+            | u64::from(self.length) << 16
+            | u64::from(self.extra) << 32
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        Self {
+            stamp: bits as u8,
+            is_streamed: bits >> 8 & 1 == 1,
+            length: (bits >> 16) as u16,
+            extra: (bits >> 32) as u32,
+        }
+    }
+}
+
+/// Tells a frame from the one that its slot held a lap before, and is not zero in the first lap.
+#[inline(always)]
+fn stamp(frame: u32) -> u8 {
+    (frame / SLOTS + 1) as u8
+}
+
+/// A streamed line arrives in one piece in practice, but no processor promises that.
+#[inline(always)]
+fn checksum(content: &Content) -> u32 {
+    let terms = content
+        .iter()
+        .zip(1u64..)
+        .map(|(word, at)| word.wrapping_mul(0x9e37_79b9_7f4a_7c15u64.wrapping_mul(2 * at + 1)));
+    (terms.fold(0, u64::wrapping_add) >> 32) as u32
 }
 
 #[repr(C, align(128))]
@@ -136,40 +179,69 @@ impl<'a> Writer<'a> {
         Self { ring, cursor }
     }
 
+    /// Appends a frame of at most [`INLINE_BYTES`], unless the ring was full at the last [`Self::refresh`].
+    /// Without a `sender`, the slot is streamed past the caches, for a reader that knows who writes.
+    #[inline(always)]
+    pub fn push_short(&mut self, sender: Option<u16>, [first, second, third]: Head, body: &[u8]) -> bool {
+        let Some(slot) = self.free_slot() else { return false };
+        let [a, b, c, d] = copy::to_words(body);
+        let content = [first, second, third, a, b, c, d];
+        let extra = sender.map_or_else(|| checksum(&content), u32::from);
+        let label = self.next_label(sender.is_none(), body.len(), extra);
+        #[cfg(not(loom))]
+        if sender.is_none() {
+            // SAFETY: the slot is one line, and ours until the label. The reader checks that it has all of it.
+            unsafe { copy::stream_line(std::ptr::from_ref(slot).cast_mut().cast(), label, content) };
+            return true;
+        }
+        // SAFETY: the reader has reported this slot free and touches it again only after the label.
+        unsafe { *slot.content.get() = content };
+        // Pairs with the reader's acquire load of the label; publishes the slot.
+        slot.label.store(label, Ordering::Release);
+        true
+    }
+
     /// Appends a frame whose body `fill` writes, unless the ring was full at the last [`Self::refresh`].
     ///
     /// # Panics
     /// If `length` is over [`MAX_BODY`].
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, sender: u16, head: Head, length: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let Cursor { written, read } = &mut self.cursor;
-        if written.frames.wrapping_sub(read.frames) >= SLOTS {
-            return false;
-        }
-        let slot = self.ring.slot(written.frames);
         if length <= INLINE_BYTES {
-            slot.watched.write();
-            // SAFETY: the reader has reported this slot free and touches it again only after the stamp.
-            fill(unsafe { &mut (&mut (*slot.content.get()).inline)[..length] });
-        } else {
-            assert!(length <= MAX_BODY);
-            let (start, end) = written.span(length);
-            if end.wrapping_sub(read.bytes) > DATA_BYTES {
-                return false;
-            }
-            let (body, lines) = self.ring.body(start, length);
-            lines.iter().chain([&slot.watched]).for_each(Watched::write);
-            // SAFETY: `span` keeps the range inside the area, and the reader has reported it free.
-            fill(unsafe { slice::from_raw_parts_mut(body, length) });
-            written.bytes = end;
+            let body = &mut [0; INLINE_BYTES][..length];
+            fill(body);
+            return self.push_short(Some(sender), head, body);
         }
-        // SAFETY: the slot is ours until the stamp, as above.
-        let content = unsafe { &mut *slot.content.get() };
-        (content.length, content.sender, content.head) = (length as u16, sender, head);
-        written.frames = written.frames.wrapping_add(1);
-        // Pairs with the reader's acquire load of the stamp; publishes the slot and the body.
-        slot.stamp.store(written.frames, Ordering::Release);
+        assert!(length <= MAX_BODY);
+        let (start, end) = self.cursor.written.span(length);
+        let has_room = end.wrapping_sub(self.cursor.read.bytes) <= DATA_BYTES;
+        let Some(slot) = has_room.then(|| self.free_slot()).flatten() else { return false };
+        let (body, lines) = self.ring.body(start, length);
+        lines.iter().for_each(Watched::write);
+        // SAFETY: `span` keeps the range inside the area, and the reader has reported it free.
+        fill(unsafe { slice::from_raw_parts_mut(body, length) });
+        self.cursor.written.bytes = end;
+        // SAFETY: as in `push_short`. The content starts with the head.
+        unsafe { slot.content.get().cast::<Head>().write(head) };
+        // As in `push_short`; publishes the body too.
+        slot.label.store(self.next_label(false, length, sender.into()), Ordering::Release);
         true
+    }
+
+    #[inline(always)]
+    fn free_slot(&self) -> Option<&'a Slot> {
+        let Cursor { written, read } = self.cursor;
+        let slot =
+            (written.frames.wrapping_sub(read.frames) < SLOTS).then(|| self.ring.slot(written.frames))?;
+        slot.watched.write();
+        Some(slot)
+    }
+
+    #[inline(always)]
+    fn next_label(&mut self, is_streamed: bool, length: usize, extra: u32) -> u64 {
+        let frame = self.cursor.written.frames;
+        self.cursor.written.frames = frame.wrapping_add(1);
+        Label { stamp: stamp(frame), is_streamed, length: length as u16, extra }.to_bits()
     }
 
     /// Learns how far the reader has come, and tells whether that is further than before.
@@ -183,8 +255,8 @@ impl<'a> Writer<'a> {
 
 /// A frame, lent straight from the ring.
 pub struct Frame<'a> {
-    /// The writer's index on the node.
-    pub sender: u16,
+    /// The writer's index on the node, unless it left that out.
+    pub sender: Option<u16>,
     /// The fixed part.
     pub head: Head,
     /// The rest.
@@ -210,32 +282,49 @@ impl<'a> Reader<'a> {
     /// Whether a frame waits.
     #[inline(always)]
     pub fn is_ready(&self) -> bool {
-        // Pairs with the writer's release store of the stamp.
-        self.ring.slot(self.read.frames).stamp.load(Ordering::Acquire) == self.read.frames.wrapping_add(1)
+        self.next_label().is_some()
+    }
+
+    #[inline(always)]
+    fn next_label(&self) -> Option<Label> {
+        // Pairs with the writer's release store of the label.
+        let label = Label::from_bits(self.ring.slot(self.read.frames).label.load(Ordering::Acquire));
+        (label.stamp == stamp(self.read.frames)).then_some(label)
+    }
+
+    /// Starts to fetch the slots that lie this far ahead, for a reader that expects a burst.
+    #[inline(always)]
+    pub fn prefetch(&self, ahead: std::ops::Range<u32>) {
+        ahead.for_each(|ahead| copy::prefetch(self.ring.slot(self.read.frames.wrapping_add(ahead))));
     }
 
     /// Lends the next frame to `take`, and frees it. Also tells whether the writer was given room.
     #[inline(always)]
     pub fn pop<T>(&mut self, take: impl FnOnce(Frame<'_>) -> T) -> Option<(T, bool)> {
-        if !self.is_ready() {
+        let (label, slot) = (self.next_label()?, self.ring.slot(self.read.frames));
+        slot.watched.read();
+        // SAFETY: the label says that the writer has finished, and it stays away until we report.
+        if label.is_streamed && checksum(&unsafe { slot.content.get().read_volatile() }) != label.extra {
             return None;
         }
-        let slot = self.ring.slot(self.read.frames);
-        slot.watched.read();
-        // SAFETY: the stamp says that the writer has finished, and it stays away until we report.
-        let content = unsafe { &*slot.content.get() };
-        let length = usize::from(content.length).min(MAX_BODY);
+        // SAFETY: as above.
+        let [first, second, third, inline @ ..] = unsafe { &*slot.content.get() };
+        let length = usize::from(label.length).min(MAX_BODY);
         let body = if length <= INLINE_BYTES {
-            &content.inline[..length]
+            &inline.as_bytes()[..length]
         } else {
             let start;
             (start, self.read.bytes) = self.read.span(length);
             let (body, lines) = self.ring.body(start, length);
             lines.iter().for_each(Watched::read);
-            // SAFETY: `span` keeps the range inside the area, and the stamp covers the body too.
+            // SAFETY: `span` keeps the range inside the area, and the label covers the body too.
             unsafe { slice::from_raw_parts(body, length) }
         };
-        let taken = take(Frame { sender: content.sender, head: content.head, body });
+        let taken = take(Frame {
+            sender: (!label.is_streamed).then_some(label.extra as u16),
+            head: [*first, *second, *third],
+            body,
+        });
         self.read.frames = self.read.frames.wrapping_add(1);
         let report = length > INLINE_BYTES || self.read.frames.is_multiple_of(REPORT_EVERY);
         if report {

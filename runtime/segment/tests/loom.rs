@@ -36,7 +36,7 @@ fn try_push(writer: &mut Writer<'_>, sender: u16, number: usize, length: usize) 
 fn try_pop(reader: &mut Reader<'_>) -> Option<(u16, usize, usize)> {
     let popped = reader.pop(|frame| {
         assert!(frame.body.iter().all(|&byte| u64::from(byte) == frame.head[2]));
-        (frame.sender, frame.head[0] as usize, frame.body.len())
+        (frame.sender.unwrap(), frame.head[0] as usize, frame.body.len())
     });
     popped.map(|(frame, _)| frame)
 }

@@ -7,7 +7,7 @@
 
 use super::grid::copy_each;
 use super::{Plan, Shape, steps_from};
-use crate::Datatype;
+use crate::datatype::Derived;
 
 /// Which way bytes move.
 pub(crate) trait Direction {
@@ -72,7 +72,7 @@ const FEW_FIELDS: usize = 16;
 /// Moves `len` packed bytes, from `offset` on, of items whose displacements count from `memory`.
 #[inline(never)]
 pub(crate) unsafe fn copy_items<D: Direction>(
-    datatype: &Datatype,
+    datatype: &Derived,
     memory: *mut u8,
     offset: usize,
     packed: *mut u8,

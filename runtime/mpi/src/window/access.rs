@@ -59,8 +59,7 @@ impl Effect {
             Self::Get(into) => into.copy_from(target),
             Self::Accumulate { op, data, previous } => {
                 let kernel = Kernel::new(*op, datatype)?;
-                control.atomically(|| {
-                    previous.copy_from(target);
+                control.atomically(#[inline(always)] || { previous.copy_from(target);
                     kernel.combine_buffers(data, target, target);
                 });
             }

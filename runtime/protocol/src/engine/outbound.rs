@@ -28,13 +28,18 @@ const STREAM_BURST: usize = 8;
 const EAGER_TO_SELF: usize = 64 << 10;
 
 impl<W: Wire> Engine<W> {
-    /// The fast path of a standard send. Tells whether the message has left.
+    /// The route to a peer for which nothing is queued, so that a frame may go straight to the wire.
     #[inline(always)]
+    pub fn clear_route(&self, peer: Peer) -> Option<&Route> {
+        self.endpoints.existing(peer).filter(|endpoint| endpoint.queue.is_empty())?.route.as_ref()
+    }
+
+    /// Sends a standard message of one frame without making a request. Tells whether it has left.
+    #[inline]
     pub fn try_send(&mut self, wire: &mut W, peer: Peer, envelope: Envelope, data: &Buffer) -> bool {
-        let Some(endpoint) = self.endpoints.existing(peer) else { return false };
-        let Some(route) = &endpoint.route else { return false };
-        endpoint.queue.is_empty()
-            && (data.len() <= INLINE_BYTES || (data.len() <= route.eager_frame && !endpoint.is_throttled))
+        let Some(route) = self.clear_route(peer) else { return false };
+        let is_throttled = self.endpoints.existing(peer).is_some_and(|endpoint| endpoint.is_throttled);
+        data.len() <= if is_throttled { INLINE_BYTES } else { route.eager_frame }
             && wire.send(peer, route, Outbound::Whole(envelope).encode(), data, 0, data.len()).is_ok()
     }
 

@@ -22,8 +22,18 @@ use crate::Head;
 
 /// The longest message that is sent before its receive is known to be posted.
 pub const EAGER_BYTES: usize = 64 << 10;
+/// Slots that are fetched ahead during a burst: enough to cover the way from a distant cache.
+const READ_AHEAD: u32 = 16;
 /// Stands in place of the sender in the frame that announces a private ring.
 const INVITATION: u16 = u16::MAX;
+
+/// One sender's own ring.
+struct Inlet {
+    reader: Reader<'static>,
+    sender: u16,
+    /// What the reader borrows from.
+    _region: Region,
+}
 
 /// One rank's end of one channel of a node's shared memory.
 pub struct SharedMemory {
@@ -32,8 +42,7 @@ pub struct SharedMemory {
     me: u16,
     outlets: Vec<Outlet>,
     inbox: Reader<'static>,
-    /// Each reader borrows from the region beside it.
-    private: Vec<(Reader<'static>, Region)>,
+    private: Vec<Inlet>,
 }
 
 impl SharedMemory {
@@ -48,9 +57,20 @@ impl SharedMemory {
         Self { segment, fences: segment.fences(), me, outlets: outlets.collect(), inbox, private: Vec::new() }
     }
 
+    /// The fast path: sends a frame of one cache line, if we have a private ring that is known to have room.
+    #[inline(always)]
+    pub fn send_short(&mut self, to: u16, head: Head, body: &[u8]) -> bool {
+        let outlet = &mut self.outlets[usize::from(to)];
+        let sent = outlet.push_short(self.me, head, body);
+        if sent {
+            outlet.doorbell.ring(self.fences);
+        }
+        sent
+    }
+
     /// Sends a frame of `length` bytes, which `fill` writes in place, unless there is no room. `fill` is
     /// told whether non-temporal stores would be the faster.
-    #[inline(always)]
+    #[inline]
     pub fn send(&mut self, to: u16, head: Head, length: usize, fill: impl Fn(&mut [u8], bool)) -> bool {
         let outlet = &mut self.outlets[usize::from(to)];
         let sent = outlet.push(self.segment, self.me, head, length, fill);
@@ -68,23 +88,30 @@ impl SharedMemory {
     /// Gives `sink` every frame that was waiting, and tells whether there was any. By breaking, `sink`
     /// leaves the rest of that sender's frames where they are.
     #[inline(always)]
-    pub fn poll(&mut self, mut sink: impl FnMut(Frame<'_>) -> ControlFlow<()>) -> io::Result<bool> {
+    pub fn poll(&mut self, mut sink: impl FnMut(u16, Head, &[u8]) -> ControlFlow<()>) -> io::Result<bool> {
         let mut active = self.inbox.is_ready();
         if active {
             self.drain_inbox(&mut sink)?;
         }
-        for (reader, _) in &mut self.private {
-            for _ in 0..Reader::CAPACITY {
-                let Some(((sender, flow), made_room)) = reader.pop(|frame| (frame.sender, sink(frame)))
-                else {
+        for Inlet { reader, sender, .. } in &mut self.private {
+            for taken in 0..Reader::CAPACITY {
+                let Some((flow, made_room)) = reader.pop(
+                    #[inline(always)]
+                    |frame| sink(*sender, frame.head, frame.body),
+                ) else {
                     break;
                 };
                 active = true;
-                if made_room && let Some(outlet) = self.outlets.get(usize::from(sender)) {
+                if made_room && let Some(outlet) = self.outlets.get(usize::from(*sender)) {
                     outlet.doorbell.ring(self.fences);
                 }
                 if flow.is_break() {
                     break;
+                }
+                if taken == 1 {
+                    reader.prefetch(1..READ_AHEAD);
+                } else if taken > 1 {
+                    reader.prefetch(READ_AHEAD - 1..READ_AHEAD);
                 }
             }
         }
@@ -93,20 +120,21 @@ impl SharedMemory {
 
     /// Always drains it, because a private ring's frames come after the invitation and all before it.
     #[inline(never)]
-    fn drain_inbox(&mut self, sink: &mut impl FnMut(Frame<'_>) -> ControlFlow<()>) -> io::Result<()> {
+    fn drain_inbox(&mut self, sink: &mut impl FnMut(u16, Head, &[u8]) -> ControlFlow<()>) -> io::Result<()> {
         for _ in 0..Reader::CAPACITY {
-            let mut take = |frame: Frame<'_>| match frame.sender {
-                INVITATION => Some(Place { offset: frame.head[0], bytes: size_of::<Ring>() as u64 }),
-                _ => {
-                    let _ = sink(frame);
+            let take = |frame: Frame<'_>| match frame.sender? {
+                INVITATION => Some(frame.head),
+                sender => {
+                    let _ = sink(sender, frame.head, frame.body);
                     None
                 }
             };
-            let Some((invitation, _)) = self.inbox.pop(&mut take) else { break };
-            if let Some(place) = invitation {
-                let region = self.segment.map(place)?;
+            let Some((invitation, _)) = self.inbox.pop(take) else { break };
+            if let Some([offset, sender, _]) = invitation {
+                let region = self.segment.map(Place { offset, bytes: size_of::<Ring>() as u64 })?;
                 // SAFETY: the sender made this ring for us alone, and the region is kept beside its reader.
-                self.private.push((unsafe { Reader::new(&*region.as_ptr().cast()) }, region));
+                let reader = unsafe { Reader::new(&*region.as_ptr().cast()) };
+                self.private.push(Inlet { reader, sender: sender as u16, _region: region });
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use obelia_segment::{
-    Doorbell, Inbox, Region, Segment,
+    Doorbell, Inbox, Region, Segment, copy,
     ring::{Cursor, Ring, Writer},
 };
 
@@ -20,6 +20,7 @@ pub(super) struct Outlet {
     private: Option<Writer<'static>>,
     pub doorbell: &'static Doorbell,
     pub distance: Distance,
+    streams_lines: bool,
     inbox: &'static Inbox,
     traffic: usize,
     /// Made, but in use only once its invitation has found room in the inbox.
@@ -29,10 +30,27 @@ pub(super) struct Outlet {
 
 impl Outlet {
     pub fn new(inbox: &'static Inbox, doorbell: &'static Doorbell) -> Self {
-        Self { private: None, doorbell, distance: Distance::default(), inbox, traffic: 0, ring: None }
+        Self {
+            private: None,
+            doorbell,
+            distance: Distance::default(),
+            streams_lines: false,
+            inbox,
+            traffic: 0,
+            ring: None,
+        }
     }
 
     #[inline(always)]
+    pub fn push_short(&mut self, me: u16, head: Head, body: &[u8]) -> bool {
+        let sender = (!self.streams_lines).then_some(me);
+        self.private.as_mut().is_some_and(
+            #[inline(always)]
+            |writer| writer.push_short(sender, head, body),
+        )
+    }
+
+    #[inline]
     pub fn push(
         &mut self,
         segment: &Segment,
@@ -57,11 +75,8 @@ impl Outlet {
         fill: &dyn Fn(&mut [u8]),
     ) -> bool {
         if let Some(writer) = &mut self.private {
-            let moved = if length >= STREAM_FROM {
-                self.distance.time(|| writer.refresh())
-            } else {
-                writer.refresh()
-            };
+            let moved = self.distance.time(|| writer.refresh());
+            self.streams_lines = self.distance.is_far() && copy::streams_lines_well();
             return moved && writer.push(me, head, length, fill);
         }
         if !self.push_shared(me, head, length, fill) {
@@ -74,7 +89,7 @@ impl Outlet {
             self.ring = segment.allocate(size_of::<Ring>()).ok().map(|region| &*Box::leak(Box::new(region)));
         }
         if let Some(ring) = self.ring
-            && self.push_shared(INVITATION, [ring.place().offset, 0, 0], 0, &|_| ())
+            && self.push_shared(INVITATION, [ring.place().offset, me.into(), 0], 0, &|_| ())
         {
             // SAFETY: the region is a zeroed ring that stays mapped, and we are the only one to write it.
             self.private = Some(unsafe { Writer::new(&*ring.as_ptr().cast(), Cursor::default()) });

@@ -47,9 +47,9 @@ impl Transport for Uniform {
     }
 
     fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
-        let polled = self.memory.poll(|frame| {
-            let link = Link { peer: Name { job: self.job, rank: frame.sender.into() }, lane: 0 };
-            sink(Event::Frame { link, head: frame.head, body: frame.body });
+        let polled = self.memory.poll(|sender, head, body| {
+            let link = Link { peer: Name { job: self.job, rank: sender.into() }, lane: 0 };
+            sink(Event::Frame { link, head, body });
             ControlFlow::Continue(())
         });
         polled.unwrap_or(true)
