@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::Arc;
 
 use crate::Datatype;
@@ -13,13 +13,13 @@ use crate::plan::{Pack, Unpack, copy_items, copy_run};
 pub(crate) const STAGE_BYTES: usize = 4096;
 
 /// The memory that a message occupies. It does not own the memory, and any range of it can be copied at any time.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Buffer {
     /// The first byte of contiguous data, else the address that displacements count from.
     base: *mut u8,
     len: usize,
     /// Present only if the data is not contiguous. It is one word, so that a buffer travels in registers.
-    scattered: Option<Arc<Derived>>,
+    scattered: ManuallyDrop<Option<Arc<Derived>>>,
 }
 
 const _: () = assert!(size_of::<Buffer>() == 3 * size_of::<usize>());
@@ -29,9 +29,34 @@ unsafe impl Send for Buffer {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Buffer {}
 
+impl Clone for Buffer {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self {
+            base: self.base,
+            len: self.len,
+            scattered: ManuallyDrop::new(self.scattered.as_ref().map(Arc::clone)),
+        }
+    }
+}
+
+impl Drop for Buffer {
+    /// `Arc`'s own drop takes the field's address, which would keep every buffer out of registers.
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn release(_: Arc<Derived>) {}
+        if let Some(datatype) = self.scattered.take() {
+            release(datatype);
+        }
+    }
+}
+
+const CONTIGUOUS: ManuallyDrop<Option<Arc<Derived>>> = ManuallyDrop::new(None);
+
 impl Buffer {
     /// No bytes.
-    pub const EMPTY: Self = Self { base: std::ptr::dangling_mut(), len: 0, scattered: None };
+    pub const EMPTY: Self = Self { base: std::ptr::dangling_mut(), len: 0, scattered: CONTIGUOUS };
 
     /// `count` items of a datatype, with displacements counted from `base`.
     ///
@@ -42,11 +67,15 @@ impl Buffer {
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
         match datatype.0 {
             Kind::Named(named) if !named.is_padded() => {
-                Self { base, len: count * named.size(), scattered: None }
+                Self { base, len: count * named.size(), scattered: CONTIGUOUS }
             }
             _ => {
                 let (skip, scattered) = Self::plan(count, datatype);
-                Self { base: base.wrapping_offset(skip), len: count * datatype.size(), scattered }
+                Self {
+                    base: base.wrapping_offset(skip),
+                    len: count * datatype.size(),
+                    scattered: ManuallyDrop::new(scattered),
+                }
             }
         }
     }
@@ -70,7 +99,7 @@ impl Buffer {
     /// As for [`Buffer::new`].
     #[inline]
     pub const unsafe fn bytes(ptr: *mut u8, len: usize) -> Self {
-        Self { base: ptr, len, scattered: None }
+        Self { base: ptr, len, scattered: CONTIGUOUS }
     }
 
     /// The number of packed bytes.
@@ -121,7 +150,7 @@ impl Buffer {
         self.check_range(offset, len);
         // SAFETY: the range is within the memory that our maker vouched for; the caller vouches for `out`.
         unsafe {
-            match &self.scattered {
+            match &*self.scattered {
                 None => copy_run(out, self.base.wrapping_add(offset), len),
                 Some(of) => copy_items::<Pack>(of, self.base, offset, out, len),
             }
@@ -137,7 +166,7 @@ impl Buffer {
         self.check_range(offset, len);
         // SAFETY: the range is within the memory that our maker vouched for; the caller vouches for `packed`.
         unsafe {
-            match &self.scattered {
+            match &*self.scattered {
                 None => copy_run(self.base.wrapping_add(offset), packed, len),
                 Some(of) => copy_items::<Unpack>(of, self.base, offset, packed.cast_mut(), len),
             }
@@ -155,7 +184,7 @@ impl Buffer {
                 (Some(to), Some(from)) => to.copy_from(from, len),
                 (Some(to), None) => source.pack_to(0, to, len),
                 (None, Some(from)) => self.unpack_from(0, from, len),
-                (None, None) => self.copy_staged(source, len),
+                (None, None) => self.clone().copy_staged(&source.clone(), len),
             }
         }
     }

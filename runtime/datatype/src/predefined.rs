@@ -183,7 +183,7 @@ impl Predefined {
 
     /// Whether C leaves a gap in or after it.
     #[inline]
-    pub(crate) const fn is_padded(self) -> bool {
+    pub const fn is_padded(self) -> bool {
         matches!(self, Self::DoubleInt | Self::LongInt | Self::ShortInt | Self::LongDoubleInt)
     }
 

@@ -30,7 +30,8 @@ impl Runtime {
         {
             return None;
         }
-        self.send_slowly(to, envelope.to_words().into(), data, mode)
+        // With a copy, the fast path need not put the buffer in memory.
+        self.send_slowly(to, envelope.to_words().into(), &data.clone(), mode)
     }
 
     /// The envelope comes as two words so that it comes in registers.

@@ -1,11 +1,13 @@
 //! Predefined operations on packed bytes.
 
 use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::select::{Loop, select};
 use super::{Builtin, OpError};
 use crate::buffer::STAGE_BYTES;
-use crate::{Buffer, Datatype};
+use crate::{Buffer, Datatype, Predefined};
 
 /// A predefined operation on packed values of one predefined type, at any alignment.
 #[derive(Clone, Copy, Debug)]
@@ -16,12 +18,13 @@ pub struct Kernel {
 
 impl Kernel {
     /// The kernel for the one predefined type that `datatype` is made of.
-    #[inline]
+    #[inline(always)]
     pub fn new(op: Builtin, datatype: &Datatype) -> Result<Self, OpError> {
         match (op, datatype.basic()) {
-            (_, Some(basic)) => {
-                Ok(Self { run: select(op, basic).ok_or(OpError::Undefined(op, basic))?, unit: basic.size() })
-            }
+            (_, Some(basic)) => Ok(Self {
+                run: remembered(op, basic).ok_or(OpError::Undefined(op, basic))?,
+                unit: basic.size(),
+            }),
             (Builtin::Replace, None) => Ok(Self { run: keep_left, unit: 1 }),
             (Builtin::NoOp, None) => Ok(Self { run: keep_right, unit: 1 }),
             (_, None) if datatype.size() == 0 => Ok(Self { run: keep_right, unit: 1 }),
@@ -64,22 +67,27 @@ impl Kernel {
     }
 
     /// Sets `out = left op right` for as many bytes as the shortest has. `out` may be one of the operands.
-    #[inline]
+    #[inline(always)]
     pub fn combine_buffers(&self, left: &Buffer, right: &Buffer, out: &Buffer) {
         let bytes = out.len().min(left.len()).min(right.len());
         match (left.contiguous(), right.contiguous(), out.contiguous()) {
             // SAFETY: the buffers' makers vouched for them.
             (Some(left), Some(right), Some(out)) => unsafe { self.combine(left, right, out, bytes) },
-            _ => self.in_stages(bytes, |done, len, [left_stage, right_stage]| {
-                // SAFETY: each stage holds `len` bytes.
-                unsafe {
-                    left.pack_to(done, left_stage, len);
-                    right.pack_to(done, right_stage, len);
-                    self.combine(left_stage, right_stage, right_stage, len);
-                    out.unpack_from(done, right_stage, len);
-                }
-            }),
+            _ => self.combine_scattered([left.clone(), right.clone(), out.clone()], bytes),
         }
+    }
+
+    #[inline(never)]
+    fn combine_scattered(self, [left, right, out]: [Buffer; 3], bytes: usize) {
+        self.in_stages(bytes, |done, len, [left_stage, right_stage]| {
+            // SAFETY: each stage holds `len` bytes.
+            unsafe {
+                left.pack_to(done, left_stage, len);
+                right.pack_to(done, right_stage, len);
+                self.combine(left_stage, right_stage, right_stage, len);
+                out.unpack_from(done, right_stage, len);
+            }
+        });
     }
 
     /// Cuts `bytes` into pieces of whole values, and gives `step` the offset and length of each and two places for it.
@@ -91,6 +99,17 @@ impl Kernel {
             step(done, piece.min(bytes - done), stages.each_mut().map(|stage| stage.as_mut_ptr().cast()));
         }
     }
+}
+
+/// Choosing costs more than reducing a few values does.
+#[inline(always)]
+fn remembered(op: Builtin, of: Predefined) -> Option<Loop> {
+    static CHOSEN: [[AtomicPtr<()>; Predefined::ALL.len()]; Builtin::ALL.len()] =
+        [const { [const { AtomicPtr::new(null_mut()) }; _] }; _];
+    let chosen = &CHOSEN[op as usize][of as usize];
+    // SAFETY: the pointer is null, or a `Loop` that was stored below.
+    let known = unsafe { std::mem::transmute::<*mut (), Option<Loop>>(chosen.load(Relaxed)) };
+    known.or_else(|| select(op, of).inspect(|run| chosen.store(*run as *mut (), Relaxed)))
 }
 
 pub(super) unsafe fn keep_left(left: *const u8, _: *const u8, out: *mut u8, bytes: usize) {

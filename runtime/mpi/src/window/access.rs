@@ -25,6 +25,7 @@ pub struct Place<'a> {
 }
 
 /// What an operation does there.
+#[derive(Clone)]
 pub enum Effect {
     /// Stores data.
     Put(Buffer),
@@ -59,9 +60,13 @@ impl Effect {
             Self::Get(into) => into.copy_from(target),
             Self::Accumulate { op, data, previous } => {
                 let kernel = Kernel::new(*op, datatype)?;
-                control.atomically(#[inline(always)] || { previous.copy_from(target);
-                    kernel.combine_buffers(data, target, target);
-                });
+                control.atomically(
+                    #[inline(always)]
+                    || {
+                        previous.copy_from(target);
+                        kernel.combine_buffers(data, target, target);
+                    },
+                );
             }
             Self::CompareSwap { data, expected, previous } => {
                 let ([mut wanted, mut found], length) = ([[0; LONGEST_SWAP]; 2], target.len());
@@ -99,7 +104,7 @@ impl Effect {
 impl Window {
     /// Starts an operation. The call that ends its epoch, or a flush, completes it.
     #[inline(always)]
-    pub fn access(&self, place: Place<'_>, effect: Effect) -> Result<()> {
+    pub fn access(&self, place: Place<'_>, effect: &Effect) -> Result<()> {
         let Some(rank) = self.rank_of(place.rank)? else { return Ok(()) };
         let target = &self.0.targets[rank as usize];
         if !target.access.is_open() {
@@ -121,11 +126,52 @@ impl Window {
         if self.0.flavor != Flavor::Dynamic {
             self.0.check_range(rank, offset, place.count, place.datatype)?;
         }
-        self.0.issue(rank, offset, place, effect)
+        self.0.issue(rank, offset, place, effect.clone())
+    }
+
+    /// The fast path of counters and locks: does fetch-and-op on one plain value of a target that we can
+    /// address. If anything is out of the ordinary it does nothing, says so, and leaves it to [`Self::access`].
+    ///
+    /// # Safety
+    /// Unless they are null, `data` is readable and `previous` is writable for one value.
+    #[inline(always)]
+    pub unsafe fn try_fetch_and_op(
+        &self,
+        place: Place<'_>,
+        op: Builtin,
+        data: *const u8,
+        previous: *mut u8,
+    ) -> Option<()> {
+        let (Partner::Rank(rank), Some(named)) = (place.rank, place.datatype.predefined()) else {
+            return None;
+        };
+        let (target, bytes) = (self.0.targets.get(rank as usize)?, named.size());
+        let offset = usize::try_from(place.displacement).ok()?.checked_mul(target.unit)?;
+        let is_plain = matches!(bytes, 4 | 8) && !named.is_padded() && !data.is_null() && !previous.is_null();
+        if !is_plain || !target.access.is_open() || offset > target.size.checked_sub(bytes)? {
+            return None;
+        }
+        let (value, kernel) = (
+            std::ptr::with_exposed_provenance_mut::<u8>(target.base? + offset),
+            Kernel::new(op, place.datatype).ok()?,
+        );
+        // SAFETY: the value was just checked to lie in the target's memory, and the caller vouches for the others.
+        target.control?.atomically(
+            #[inline(always)]
+            || unsafe {
+                if bytes == 8 {
+                    previous.copy_from(value, 8)
+                } else {
+                    previous.copy_from(value, 4)
+                }
+                kernel.combine(data, value, value, bytes);
+            },
+        );
+        Some(())
     }
 
     /// Starts an operation whose request completes when its local buffers may be used.
-    pub fn request(&self, place: Place<'_>, effect: Effect) -> Result<Request> {
+    pub fn request(&self, place: Place<'_>, effect: &Effect) -> Result<Request> {
         self.access(place, effect)?;
         let Some(rank) = self.rank_of(place.rank)? else { return Ok(Request::Done) };
         let Some(mark) = self.0.origins.lock().mark(rank) else { return Ok(Request::Done) };

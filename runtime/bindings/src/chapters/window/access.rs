@@ -1,4 +1,5 @@
 //! Puts, gets and accumulates.
+#![allow(unsafe_code)]
 
 use obelia_datatype::Builtin;
 use obelia_mpi::{
@@ -25,11 +26,11 @@ fn builtin(op: &Operator) -> Result<Builtin> {
 
 #[inline(always)]
 pub fn access(Access(window, place, effect): Access<'_>) -> Result<()> {
-    window.access(place, effect)
+    window.access(place, &effect)
 }
 
 pub fn request(Access(window, place, effect): Access<'_>) -> Result<Request> {
-    window.request(place, effect)
+    window.request(place, &effect)
 }
 
 #[inline(always)]
@@ -96,17 +97,25 @@ pub fn fetch_and_op(
     op: &Operator,
     window: &Window,
 ) -> Result<()> {
-    let data = data.buffer(usize::from(builtin(op)? != Builtin::NoOp), datatype)?;
-    access(get_accumulate(
-        Ok(data),
-        previous.buffer(1, datatype)?,
-        rank,
-        displacement,
-        1,
-        datatype,
-        op,
-        window,
-    )?)
+    let (place, op) = (Place { rank, displacement, count: 1, datatype }, builtin(op)?);
+    // SAFETY: the standard obliges the program to pass one value in each, and `MPI_NO_OP` reads no data.
+    let done = unsafe { window.try_fetch_and_op(place, op, data.as_ptr(), previous.as_ptr()) };
+    done.map_or_else(|| fetch_and_op_anywhere(data, previous, (rank, displacement), datatype, op, window), Ok)
+}
+
+#[inline(never)]
+fn fetch_and_op_anywhere(
+    data: Address,
+    previous: Address,
+    (rank, displacement): (Partner, isize),
+    datatype: &Datatype,
+    op: Builtin,
+    window: &Window,
+) -> Result<()> {
+    let (data, previous) =
+        (data.buffer(usize::from(op != Builtin::NoOp), datatype)?, previous.buffer(1, datatype)?);
+    window
+        .access(Place { rank, displacement, count: 1, datatype }, &Effect::Accumulate { op, data, previous })
 }
 
 pub fn compare_and_swap(
@@ -120,5 +129,5 @@ pub fn compare_and_swap(
 ) -> Result<()> {
     let [data, expected, previous] = [data, expected, previous].map(|value| value.buffer(1, datatype));
     let effect = Effect::CompareSwap { data: data?, expected: expected?, previous: previous? };
-    window.access(Place { rank, displacement, count: 1, datatype }, effect)
+    window.access(Place { rank, displacement, count: 1, datatype }, &effect)
 }
