@@ -32,7 +32,7 @@ pub(crate) struct Links {
     pub traffic: Traffic,
     pub node: &'static Node,
     single_copy: bool,
-    /// Scattered data is packed here on its way to the network.
+    /// Scattered data is packed here on its way to the network, or to a distant cache.
     staging: Vec<u8>,
 }
 
@@ -86,11 +86,7 @@ impl Links {
         offset: usize,
         length: usize,
     ) -> Result<(), SendError> {
-        let body = adjacent(data, offset, length).unwrap_or_else(|| {
-            self.staging.resize(length.max(self.staging.len()), 0);
-            data.pack(offset, &mut self.staging[..length]);
-            &self.staging[..length]
-        });
+        let body = packed(data, offset, length, &mut self.staging);
         self.used_network = true;
         self.network.as_mut().ok_or(SendError::Lost)?.send(peer, head, body)?;
         self.traffic.with(peer).0 += 1;
@@ -107,6 +103,15 @@ pub(crate) fn adjacent(data: &Buffer, offset: usize, length: usize) -> Option<&[
     }
     // SAFETY: the range is inside the buffer, whose maker vouched that it stays readable and unchanged.
     Some(unsafe { slice::from_raw_parts(start.add(offset), length) })
+}
+
+/// The bytes of a range, packed into `staging` if they are scattered.
+fn packed<'a>(data: &'a Buffer, offset: usize, length: usize, staging: &'a mut Vec<u8>) -> &'a [u8] {
+    adjacent(data, offset, length).unwrap_or_else(|| {
+        staging.resize(length.max(staging.len()), 0);
+        data.pack(offset, &mut staging[..length]);
+        &staging[..length]
+    })
 }
 
 impl Wire for Links {
@@ -142,16 +147,11 @@ impl Wire for Links {
         let Some(neighbour) = route.neighbour else {
             return self.send_on_network(peer, head, data, offset, length);
         };
-        let sent = self.memory.send(
-            neighbour,
-            head,
-            length,
-            #[inline(always)]
-            |body, streaming| match adjacent(data, offset, length).filter(|_| streaming) {
-                Some(bytes) => copy::stream(body, bytes),
-                None => data.pack(offset, body),
-            },
-        );
+        let staging = &mut self.staging;
+        let sent = self.memory.send(neighbour, head, length, |body, streaming| match streaming {
+            true => copy::stream(body, packed(data, offset, length, staging)),
+            false => data.pack(offset, body),
+        });
         if sent { Ok(()) } else { Err(SendError::Full) }
     }
 

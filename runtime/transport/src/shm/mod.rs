@@ -71,7 +71,7 @@ impl SharedMemory {
     /// Sends a frame of `length` bytes, which `fill` writes in place, unless there is no room. `fill` is
     /// told whether non-temporal stores would be the faster.
     #[inline]
-    pub fn send(&mut self, to: u16, head: Head, length: usize, fill: impl Fn(&mut [u8], bool)) -> bool {
+    pub fn send(&mut self, to: u16, head: Head, length: usize, fill: impl FnMut(&mut [u8], bool)) -> bool {
         let outlet = &mut self.outlets[usize::from(to)];
         let sent = outlet.push(self.segment, self.me, head, length, fill);
         if sent {

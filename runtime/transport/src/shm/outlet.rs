@@ -57,12 +57,12 @@ impl Outlet {
         me: u16,
         head: Head,
         length: usize,
-        fill: impl Fn(&mut [u8], bool),
+        mut fill: impl FnMut(&mut [u8], bool),
     ) -> bool {
         let streaming = length >= STREAM_FROM && self.distance.is_far();
-        let fill = |body: &mut [u8]| fill(body, streaming);
-        let pushed = self.private.as_mut().is_some_and(|writer| writer.push(me, head, length, fill));
-        pushed || self.push_slowly(segment, me, head, length, &fill)
+        let fill = &mut |body: &mut [u8]| fill(body, streaming);
+        let pushed = self.private.as_mut().is_some_and(|writer| writer.push(me, head, length, &mut *fill));
+        pushed || self.push_slowly(segment, me, head, length, fill)
     }
 
     #[inline(never)]
@@ -72,7 +72,7 @@ impl Outlet {
         me: u16,
         head: Head,
         length: usize,
-        fill: &dyn Fn(&mut [u8]),
+        fill: &mut dyn FnMut(&mut [u8]),
     ) -> bool {
         if let Some(writer) = &mut self.private {
             let moved = self.distance.time(|| writer.refresh());
@@ -89,7 +89,7 @@ impl Outlet {
             self.ring = segment.allocate(size_of::<Ring>()).ok().map(|region| &*Box::leak(Box::new(region)));
         }
         if let Some(ring) = self.ring
-            && self.push_shared(INVITATION, [ring.place().offset, me.into(), 0], 0, &|_| ())
+            && self.push_shared(INVITATION, [ring.place().offset, me.into(), 0], 0, &mut |_| ())
         {
             // SAFETY: the region is a zeroed ring that stays mapped, and we are the only one to write it.
             self.private = Some(unsafe { Writer::new(&*ring.as_ptr().cast(), Cursor::default()) });
@@ -97,10 +97,10 @@ impl Outlet {
         true
     }
 
-    fn push_shared(&self, sender: u16, head: Head, length: usize, fill: &dyn Fn(&mut [u8])) -> bool {
+    fn push_shared(&self, sender: u16, head: Head, length: usize, fill: &mut dyn FnMut(&mut [u8])) -> bool {
         let turn = (0..TURN_ATTEMPTS).inspect(|_| std::hint::spin_loop()).find_map(|_| self.inbox.writer());
         turn.is_some_and(|mut writer| {
-            writer.push(sender, head, length, fill)
+            writer.push(sender, head, length, &mut *fill)
                 || (writer.refresh() && writer.push(sender, head, length, fill))
         })
     }
