@@ -164,7 +164,9 @@ fn of_context(context: Context) -> Option<(Handler, usize)> {
     fn among<K: Holds>(context: Context) -> Option<(Handler, usize)> {
         handle::find(|object: &K::Object| Object::context(object) == Some(context))?.handler()
     }
-    among::<kind::Comm>(context).or_else(|| among::<kind::Win>(context))
+    among::<kind::Comm>(context)
+        .or_else(|| among::<kind::Win>(context))
+        .or_else(|| among::<kind::File>(context))
 }
 
 /// The handler for errors that belong to no object. That is `MPI_COMM_SELF`'s since MPI 4.0, and was

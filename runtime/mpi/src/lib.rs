@@ -3,6 +3,7 @@
 pub mod collective;
 pub mod comm;
 mod error;
+pub mod file;
 mod group;
 mod hardware;
 mod info;

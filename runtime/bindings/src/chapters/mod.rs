@@ -8,6 +8,7 @@ pub(crate) mod environment;
 pub(crate) mod errors;
 #[cfg(abi = "mpich")]
 pub(crate) mod extensions;
+pub(crate) mod files;
 pub(crate) mod group;
 pub(crate) mod info;
 pub(crate) mod languages;
