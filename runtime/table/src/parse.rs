@@ -129,3 +129,39 @@ fn split<'a>(text: &'a str, separator: &str) -> (&'a str, Option<&'a str>) {
     text.split_once(separator)
         .map_or((text.trim(), None), |(before, after)| (before.trim(), Some(after.trim())))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str, abi: Abi) -> Vec<String> {
+        chapter(text, abi).unwrap().into_iter().map(|function| function.name).collect()
+    }
+
+    #[test]
+    fn a_count_brings_a_large_form_unless_one_is_written() {
+        assert_eq!(names("A(n: count)\nB(n: int)", Abi::Mpich), ["MPI_A", "MPI_A_c", "MPI_B"]);
+        let written = chapter("A(n: count)\nA_c(n: Count, more: int)", Abi::Mpich).unwrap();
+        assert_eq!(written.iter().map(|function| function.parameters.len()).collect::<Vec<_>>(), [1, 2]);
+    }
+
+    #[test]
+    fn only_limits_the_rest_of_a_file() {
+        let text = "A()\nonly mpich  # removed\nB()\nonly standard\nC()";
+        assert_eq!(names(text, Abi::Mpich), ["MPI_A", "MPI_B"]);
+        assert_eq!(names(text, Abi::Standard), ["MPI_A", "MPI_C"]);
+    }
+
+    #[test]
+    fn borrowed_parameters_keep_their_brackets() {
+        let functions = chapter("A([x: int, y: int[]], z: int[x])\r\nB(..A,\r\n\tw: int) = a | b", Abi::Mpich).unwrap();
+        let marks: Vec<_> = functions[1].parameters.iter().map(|it| (it.is_joined, it.is_borrowed)).collect();
+        assert_eq!(marks, [(false, true), (true, true), (false, true), (false, false)]);
+        assert_eq!(functions[1].finisher.as_deref(), Some("b"));
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_row() {
+        assert_eq!(chapter("A(n: number)", Abi::Mpich).err().unwrap(), "number is not a type, in A(n: number)");
+    }
+}
