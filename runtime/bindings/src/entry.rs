@@ -13,8 +13,11 @@ use crate::{
     callback::{self, Callback},
     handle::{Handle, kind},
     handler::{self, Owner},
+    profile,
     status::Status,
 };
+
+pub(crate) use generated::TIMED;
 
 #[allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 mod generated {

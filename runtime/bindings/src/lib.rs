@@ -12,6 +12,7 @@ pub mod entry;
 pub mod error_code;
 pub mod handle;
 pub mod handler;
+mod profile;
 mod reports;
 pub mod status;
 

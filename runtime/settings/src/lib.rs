@@ -28,11 +28,12 @@ macro_rules! settings {
 pub mod launch;
 pub mod messages;
 pub mod network;
+pub mod reports;
 pub mod startup;
 
 /// Describes every setting, area by area.
 pub fn all() -> impl Iterator<Item = &'static About> {
-    [launch::ALL, messages::ALL, network::ALL, startup::ALL].into_iter().flatten()
+    [launch::ALL, messages::ALL, network::ALL, reports::ALL, startup::ALL].into_iter().flatten()
 }
 
 /// What users are told about a setting.

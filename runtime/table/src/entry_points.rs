@@ -11,18 +11,22 @@ use crate::{
 const HANDLER_OWNERS: &[&str] = &["Comm", "Win", "File", "Session"];
 
 /// A module for each chapter, so that a change in one leaves the compiled code of the others valid.
-pub fn write(table: &Table) -> String {
+/// Profiles cover the functions of the `standard` table, so that ranks with different ABIs agree on them.
+pub fn write(table: &Table, standard: &Table) -> String {
+    let is_timed = |function: &&Function| function.returns.is_none() && function.name != "MPI_Finalize";
+    let timed: Vec<&str> = standard.functions().filter(is_timed).map(|function| function.name.as_str()).collect();
     let chapters = table.chapters.iter().filter(|chapter| !chapter.functions.is_empty());
-    join(chapters, "\n", |chapter| {
+    let modules: String = join(chapters, "\n", |chapter| {
         format!(
             "mod {0} {{\nuse super::*;\nuse crate::chapters::{0} as chapter;\n\n{1}}}\n",
             chapter.name,
-            join(&chapter.functions, "\n", entry_points)
+            join(&chapter.functions, "\n", |function| entry_points(function, &timed))
         )
-    })
+    });
+    format!("pub(crate) const TIMED: &[&str] = &{timed:?};\n\n{modules}")
 }
 
-fn entry_points(function: &Function) -> String {
+fn entry_points(function: &Function, timed: &[&str]) -> String {
     let Function { name, parameters, implementation, .. } = function;
     let declared: String = join(parameters, ", ", |it| format!("r#{}: {}", it.name, parameter_type(it)));
     let passed: String = join(parameters, ", ", |it| format!("r#{}", it.name));
@@ -37,10 +41,17 @@ fn entry_points(function: &Function) -> String {
         None if name.starts_with("MPI_T_") => tool_body(function),
         None => fallible_body(function),
     };
-    match function.profiling_name() {
-        Some(shifted) => export(&shifted, &body) + &export(name, &format!("    {shifted}({passed})")),
-        None => export(name, &body),
-    }
+    let Some(shifted) = function.profiling_name() else { return export(name, &body) };
+    let call: String = format!("{shifted}({passed})");
+    // Either way out is a jump, since the timed form is a function of its own.
+    let outer: String = timed.iter().position(|it| it == name).map_or(call.clone(), |index| {
+        format!(
+            "#[cold]\n    #[inline(never)]\n    \
+             extern \"C\" fn timed({declared}) -> c_int {{ let _watch = profile::Stopwatch::start({index}); {call} }}\n    \
+             if profile::is_on() {{ timed({passed}) }} else {{ {call} }}"
+        )
+    });
+    export(&shifted, &body) + &export(name, &format!("    {outer}"))
 }
 
 fn fallible_body(function: &Function) -> String {

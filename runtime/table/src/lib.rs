@@ -88,7 +88,7 @@ impl Table {
 pub fn build_library(abi: Abi) -> Result<(), TableError> {
     let table: Table = Table::read(abi)?;
     write_output("constants.rs", &rust_constants::write(&table))?;
-    write_output("entry_points.rs", &entry_points::write(&table))?;
+    write_output("entry_points.rs", &entry_points::write(&table, &Table::read(Abi::Standard)?))?;
     let (column, soname) = match abi {
         Abi::Mpich => ("mpich", "libmpi.so.12"),
         Abi::Standard => ("standard", "libmpi_abi.so.1"),

@@ -9,7 +9,7 @@ use std::{
 use nix::time::ClockId;
 use obelia_mpi::World;
 
-use crate::{argument::Argv, handler, prelude::*, reports};
+use crate::{argument::Argv, handler, prelude::*, profile, reports};
 
 /// The version of the standard that we implement.
 const STANDARD: (c_int, c_int) = (abi::VERSION, abi::SUBVERSION);
@@ -46,6 +46,7 @@ pub fn init(argc: Checked<&mut c_int>, argv: Checked<&mut Argv>) -> Result<()> {
 pub fn init_thread(_: Checked<&mut c_int>, _: Checked<&mut Argv>, level: ThreadLevel) -> Result<ThreadLevel> {
     World::init(level == ThreadLevel::Multiple)?;
     reports::name_communicators();
+    profile::start()?;
     Ok(START.get_or_init(|| Start { level, main_thread: thread::current().id() }).level)
 }
 
@@ -57,6 +58,7 @@ pub fn finalize() -> Result<()> {
     for comm in [abi::COMM_SELF, abi::COMM_WORLD] {
         Ref::<Comm>::of(comm).map_or(Ok(()), attributes::delete_all)?;
     }
+    profile::report(world.comm())?;
     world.finalize()?;
     for comm in [abi::COMM_SELF, abi::COMM_WORLD] {
         handle::retire::<Comm>(comm);
