@@ -133,7 +133,10 @@ impl Ranks {
             Down::Letter(_, Letter::Answer(world, ticket, answer)) if !Pmix::issued(ticket) => {
                 self.with_crew(world, registry, |crew| crew.answer(ticket, answer));
             }
-            Down::Letter(_, letter) => self.hear_for_pmix(letter, registry),
+            Down::Letter(_, letter) => {
+                self.access.pmix_letters.push_back(letter);
+                self.serve_pmix(registry);
+            }
             Down::Input(_, piece) => self.input.offer(&piece),
             Down::Signal { number, from_terminal } => self.signal(number, from_terminal),
             Down::Survey(round) => self.survey(round),

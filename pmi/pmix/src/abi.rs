@@ -10,6 +10,7 @@ pub const ERR_NOT_SUPPORTED: Status = -47;
 /// The work was done at once, and no callback will follow.
 pub const OPERATION_SUCCEEDED: Status = -157;
 
+pub const GROUP_DESTRUCT: c_int = 1;
 pub const SCOPE_GLOBAL: u8 = 3;
 /// A published value lasts until it is first read.
 pub const FIRST_READ: u8 = 1;
@@ -21,6 +22,7 @@ pub mod kind {
     pub const SIZE: u16 = 4;
     pub const UINT16: u16 = 13;
     pub const UINT32: u16 = 14;
+    pub const PROC: u16 = 22;
     pub const INFO: u16 = 24;
     pub const BYTE_OBJECT: u16 = 27;
     pub const PERSISTENCE: u16 = 30;
@@ -34,7 +36,7 @@ pub mod key {
     pub const COLLECT_DATA: &str = "pmix.collect";
     pub const DIRECTORY: &str = "pmix.tmpdir";
     pub const GROUP_CONTEXT: &str = "pmix.grp.ctxid";
-    pub const GROUP_DATA: &str = "pmix.grp.endpt";
+    pub const GROUP_MEMBERS: &str = "pmix.grp.mbrs";
     pub const HOST: &str = "pmix.host";
     pub const HOSTFILE: &str = "pmix.hostfile";
     pub const HOST_NAME: &str = "pmix.hname";
@@ -54,7 +56,6 @@ pub mod key {
     pub const RANKS_BY_NODE: &str = "pmix.pmap";
     pub const SECTION_COUNT: &str = "pmix.job.napps";
     pub const SERVER_DIRECTORY: &str = "pmix.srvr.tmpdir";
-    pub const STORE: &str = "pmix.gds.mod";
     pub const SYSTEM_DIRECTORY: &str = "pmix.sys.tmpdir";
     pub const UNIVERSE_SIZE: &str = "pmix.univ.size";
     pub const WAIT: &str = "pmix.wait";
@@ -142,7 +143,7 @@ pub struct App {
 pub struct DataArray {
     pub kind: u16,
     pub length: usize,
-    pub start: *const Info,
+    pub start: *const c_void,
 }
 
 /// `pmix_server_module_t`: the host's functions, null where it has none. It has 28 slots in PMIx 4, and

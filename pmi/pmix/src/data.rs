@@ -1,6 +1,7 @@
 //! Owned Rust values, and their view as the C structures of [`abi`](crate::abi).
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::ffi::{CStr, CString, c_char};
 use std::marker::PhantomData;
 use std::{ptr, slice};
@@ -17,7 +18,7 @@ pub enum Datum {
     Size(usize),
     Text(CString),
     Bytes(Vec<u8>),
-    Array { header: Box<DataArray>, _items: Infos },
+    Array { header: Box<DataArray>, _items: Box<dyn Any> },
 }
 
 impl Datum {
@@ -26,8 +27,15 @@ impl Datum {
     }
 
     pub fn array(items: Infos) -> Self {
-        let header = Box::new(DataArray { kind: kind::INFO, length: items.len(), start: items.as_ptr() });
-        Self::Array { header, _items: items }
+        let header =
+            Box::new(DataArray { kind: kind::INFO, length: items.len(), start: items.as_ptr().cast() });
+        Self::Array { header, _items: Box::new(items) }
+    }
+
+    pub fn procs(items: Vec<Proc>) -> Self {
+        let header =
+            Box::new(DataArray { kind: kind::PROC, length: items.len(), start: items.as_ptr().cast() });
+        Self::Array { header, _items: Box::new(items) }
     }
 
     /// A C value that points into `self`.

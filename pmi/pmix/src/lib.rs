@@ -12,5 +12,5 @@ mod server;
 
 pub use client::Client;
 pub use library::PmixError;
-pub use linkage::uses_open_mpi;
+pub use linkage::OpenMpi;
 pub use server::{Call, Completion, Outcome, Server, World};

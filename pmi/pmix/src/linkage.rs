@@ -13,29 +13,48 @@ use elf::{ElfStream, endian::AnyEndian};
 const LANGUAGE_RUNTIMES: [&str; 9] =
     ["ld-", "libc.", "libdl.", "libgcc_s.", "libgfortran.", "libm.", "libpthread.", "librt.", "libstdc++."];
 
-/// Whether `program`, or a library that it needs, is linked to Open MPI. `library_path` is the
-/// `LD_LIBRARY_PATH` that it will run with.
-pub fn uses_open_mpi(program: &Path, library_path: &OsStr) -> bool {
-    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
-    let system = [multiarch.as_str(), "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
-    let directories: Vec<PathBuf> = env::split_paths(library_path).chain(system).collect();
+/// The Open MPI that a program is linked to.
+#[derive(Clone, Debug, Default)]
+pub struct OpenMpi {
+    /// The libpmix that it loads, if that was found. Only a server of the same version serves it in full.
+    pub pmix_library: Option<PathBuf>,
+}
 
-    let mut seen = HashSet::new();
-    let mut files = VecDeque::from([program.to_owned()]);
-    while let Some(file) = files.pop_front() {
-        let Some(Needs { libraries, run_path }) = needs(&file) else { continue };
-        if let Some(is_open_mpi) = libraries.iter().find_map(|name| is_open_mpi(name)) {
-            return is_open_mpi;
-        }
-        for name in libraries {
-            if !LANGUAGE_RUNTIMES.iter().any(|stem| name.starts_with(stem)) && seen.insert(name.clone()) {
-                let mut candidates =
-                    run_path.iter().chain(&directories).map(|directory| directory.join(&name));
-                files.extend(candidates.find(|candidate| candidate.is_file()));
+impl OpenMpi {
+    /// Looks at `program` and the libraries that it needs. `library_path` is its `LD_LIBRARY_PATH`.
+    pub fn of(program: &Path, library_path: &OsStr) -> Option<Self> {
+        let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+        let system = [multiarch.as_str(), "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+        let directories: Vec<PathBuf> = env::split_paths(library_path).chain(system).collect();
+
+        let mut found: Option<Self> = None;
+        let mut seen = HashSet::new();
+        let mut files = VecDeque::from([program.to_owned()]);
+        while let Some(file) = files.pop_front() {
+            let Needs { libraries, run_path } = needs(&file).unwrap_or_default();
+            let locate = |name: &str| {
+                run_path
+                    .iter()
+                    .chain(&directories)
+                    .map(|directory| directory.join(name))
+                    .find(|path| path.is_file())
+            };
+            for name in libraries {
+                match is_open_mpi(&name) {
+                    Some(true) => found = Some(Self::default()),
+                    Some(false) if found.is_none() => return None,
+                    _ if found.is_some() && name == "libpmix.so.2" => {
+                        return Some(Self { pmix_library: locate(&name) });
+                    }
+                    _ => {}
+                }
+                if !LANGUAGE_RUNTIMES.iter().any(|stem| name.starts_with(stem)) && seen.insert(name.clone()) {
+                    files.extend(locate(&name));
+                }
             }
         }
+        found
     }
-    false
 }
 
 /// `None` for a library that is no MPI. Open MPI numbers its own 40 since version 3, and 80 since 6.

@@ -70,7 +70,8 @@ impl Server {
     /// A client that came by `PMI_PORT` learns its place from these four lines.
     fn greet_port_client(&mut self, caller: Caller) -> Result<(), ProtocolError> {
         let rank = caller.rank;
-        let acknowledgement = caller.success();
+        let place = caller.success().with("rank", rank).with("size", self.size());
+        let acknowledgement = place.with("appnum", self.session(rank)?.appnum).with("debug", 0);
         self.reply(caller, acknowledgement);
         for (key, value) in [("size", self.size()), ("rank", rank), ("debug", 0)] {
             let bytes = Message::new("set").with(key, value).encode(Version::One)?;

@@ -2,6 +2,7 @@
 //! for the first rank that needs it.
 
 use std::{
+    collections::VecDeque,
     error::Error,
     ffi::{CString, OsString},
     os::unix::ffi::OsStringExt,
@@ -31,6 +32,8 @@ type Variables = Vec<(OsString, OsString)>;
 pub struct Access {
     pub port: Option<Port>,
     pub pmix: Option<Pmix>,
+    /// Letters for the PMIx server. Other nodes may write before it has started.
+    pub pmix_letters: VecDeque<Letter>,
 }
 
 impl Access {
@@ -47,13 +50,15 @@ impl Access {
             let mut variables = self.pmi_variables(recruit, index, world, harness)?;
             match world.pmi.protocol {
                 PmiProtocol::Pmi => {}
-                PmiProtocol::Auto if !program.uses_open_mpi() => {
+                PmiProtocol::Auto if program.open_mpi().is_none() => {
                     let (name, value) = OPEN_MPI_TRIPWIRE;
                     let has_company = world.size() > 1 || world.job.parent.is_some();
                     variables.extend(has_company.then(|| variable(name, value)));
                 }
                 _ => {
-                    variables.extend(self.pmix(node, harness.registry)?.admit(world, recruit.origin.rank)?);
+                    variables.extend(
+                        self.pmix(node, program, harness.registry)?.admit(world, recruit.origin.rank)?,
+                    );
                     variables.extend(open_mpi_variables(recruit, world));
                 }
             }
@@ -89,10 +94,16 @@ impl Access {
         Ok(vec![variable("PMI_PORT", address), variable("PMI_ID", id)])
     }
 
-    fn pmix(&mut self, node: &Node, registry: &Registry) -> Result<&mut Pmix, Box<dyn Error>> {
+    fn pmix(
+        &mut self,
+        node: &Node,
+        program: &Program,
+        registry: &Registry,
+    ) -> Result<&mut Pmix, Box<dyn Error>> {
+        let library = program.open_mpi().and_then(|open_mpi| open_mpi.pmix_library.as_deref());
         Ok(match &mut self.pmix {
             Some(pmix) => pmix,
-            vacant => vacant.insert(Pmix::start(node, registry)?),
+            vacant => vacant.insert(Pmix::start(node, library, registry)?),
         })
     }
 }
@@ -131,21 +142,10 @@ impl Ranks {
         }
     }
 
-    /// Takes a letter that is meant for the PMIx server. One from another node may come before our first rank
-    /// has started; if the server cannot start then, that rank will say why.
-    pub(super) fn hear_for_pmix(&mut self, letter: Letter, registry: &Registry) {
-        let Ok(pmix) = self.access.pmix(&self.node, registry) else { return };
-        match letter {
-            Letter::Answer(_, ticket, answer) => pmix.answer(ticket, answer),
-            Letter::Export { asker, world, ticket, owner } => pmix.export(asker, world, ticket, &owner),
-            // Ranks that then miss it get an error from libpmix.
-            Letter::Introduce(world) => _ = pmix.register(&world),
-            Letter::Fetch { .. } => {}
-        }
-        self.serve_pmix(registry);
-    }
-
+    /// Gives the PMIx server its letters, and does what it asks.
     pub(super) fn serve_pmix(&mut self, registry: &Registry) {
+        let Some(pmix) = &mut self.access.pmix else { return };
+        self.access.pmix_letters.drain(..).for_each(|letter| pmix.hear(letter));
         while let Some(errand) = self.access.pmix.as_mut().and_then(Pmix::next_errand) {
             match errand {
                 Errand::Tell(message) => self.outbox.push_back(message),

@@ -6,12 +6,14 @@ use std::{
     ffi::OsString,
     io::{Read, Write},
     os::unix::net::UnixStream,
+    path::Path,
     sync::Arc,
 };
 
 use mio::{Interest, Registry};
 use obelia_pmi::{Answer, Event, Meeting, Process, Query, Spawn, Ticket};
 use obelia_pmix::{Call, Completion, Outcome, Server};
+use obelia_settings::startup::PMIX_LIBRARY;
 
 use crate::control::{Letter, Node, NodeId, Up, World, WorldId};
 use crate::source::Source;
@@ -48,15 +50,21 @@ pub struct Pmix {
 }
 
 impl Pmix {
-    pub fn start(node: &Node, registry: &Registry) -> Result<Self, Box<dyn Error>> {
+    /// `programs_library` is the libpmix of the first program to be served.
+    pub fn start(
+        node: &Node,
+        programs_library: Option<&Path>,
+        registry: &Registry,
+    ) -> Result<Self, Box<dyn Error>> {
         let (alarm, bell) = UnixStream::pair()?;
         alarm.set_nonblocking(true)?;
         bell.set_nonblocking(true)?;
         Source::Pmix.watch(0, &alarm, Interest::READABLE, registry)?;
-        let library = obelia_settings::startup::PMIX_LIBRARY.get()?;
+        let library = PMIX_LIBRARY.get()?;
+        let preferred = programs_library.filter(|_| library == Path::new(PMIX_LIBRARY.about.default));
         Ok(Self {
             // A bell that is full has been rung already.
-            server: Server::start(&library, &node.host.name, move || _ = (&bell).write(&[0]))?,
+            server: Server::start(preferred, &library, &node.host.name, move || _ = (&bell).write(&[0]))?,
             alarm,
             node: node.clone(),
             worlds: HashMap::new(),
@@ -73,7 +81,7 @@ impl Pmix {
     }
 
     /// Makes a world known, if it is not yet.
-    pub fn register(&mut self, world: &Arc<World>) -> Result<(), Box<dyn Error>> {
+    fn register(&mut self, world: &Arc<World>) -> Result<(), Box<dyn Error>> {
         if self.worlds.contains_key(&world.job.name) {
             return Ok(());
         }
@@ -104,8 +112,18 @@ impl Pmix {
         Ok(self.server.admit(&Process { job: world.job.name.clone(), rank })?)
     }
 
-    /// Completes the request that has this ticket.
-    pub fn answer(&mut self, ticket: Ticket, answer: Answer) {
+    /// Takes a letter from the tree.
+    pub fn hear(&mut self, letter: Letter) {
+        match letter {
+            Letter::Answer(_, ticket, answer) => self.answer(ticket, answer),
+            Letter::Export { asker, world, ticket, owner } => self.export(asker, world, ticket, &owner),
+            // Ranks that then miss it get an error from libpmix.
+            Letter::Introduce(world) => _ = self.register(&world),
+            Letter::Fetch { .. } => {}
+        }
+    }
+
+    fn answer(&mut self, ticket: Ticket, answer: Answer) {
         let Some((done, read)) = self.questions.remove(&ticket) else { return };
         let outcome = match answer {
             Answer::Done => Outcome::Done,
@@ -129,7 +147,7 @@ impl Pmix {
     }
 
     /// Answers another node's request for what `owner` has committed, once it has.
-    pub fn export(&mut self, asker: NodeId, world: WorldId, ticket: Ticket, owner: &Process) {
+    fn export(&mut self, asker: NodeId, world: WorldId, ticket: Ticket, owner: &Process) {
         let token = self.next_number();
         self.exports.insert(token, (asker, world, ticket));
         if self.server.export(owner, token).is_err() {

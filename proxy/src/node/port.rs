@@ -5,11 +5,13 @@ use std::{
     collections::{BTreeMap, HashMap},
     io::{self, ErrorKind},
     net::{Ipv4Addr, SocketAddr},
+    os::fd::AsRawFd,
 };
 
 use mio::{
     Interest, Registry,
     net::{TcpListener, TcpStream},
+    unix::SourceFd,
 };
 use obelia_pmi::wire::Decoder;
 
@@ -75,12 +77,16 @@ impl Port {
         if greeting == Ok(None) && (1..GREETING_BYTES).contains(&length) {
             return None;
         }
-        let mut stream = self.callers.remove(&caller)?;
+        let stream = self.callers.remove(&caller)?;
         let (_, greeting) = greeting.ok()??;
         let index = *self.ranks.get(&greeting.require("pmiid").ok()?)?;
         stream.set_nodelay(true).ok()?;
         registry
-            .reregister(&mut stream, Source::Pmi.token(index), Interest::READABLE | Interest::WRITABLE)
+            .reregister(
+                &mut SourceFd(&stream.as_raw_fd()),
+                Source::Pmi.token(index),
+                Interest::READABLE | Interest::WRITABLE,
+            )
             .ok()?;
         Some((index, stream))
     }

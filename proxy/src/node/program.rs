@@ -15,6 +15,7 @@ use nix::{
     errno::Errno,
     unistd::{AccessFlags, access},
 };
+use obelia_pmix::OpenMpi;
 
 use super::access::OPEN_MPI_TRIPWIRE;
 use crate::control::RankFault;
@@ -36,7 +37,7 @@ pub struct Program {
     pub directory: CString,
     environment: Vec<CString>,
     /// Read from its file when first asked.
-    uses_open_mpi: OnceCell<bool>,
+    open_mpi: OnceCell<Option<OpenMpi>>,
 }
 
 impl Program {
@@ -56,16 +57,17 @@ impl Program {
                 .collect::<Result<_, _>>()?,
             directory: c_string(section.directory.as_bytes())?,
             environment: variables.iter().map(pair).collect::<Result<_, _>>()?,
-            uses_open_mpi: OnceCell::new(),
+            open_mpi: OnceCell::new(),
         })
     }
 
-    pub fn uses_open_mpi(&self) -> bool {
-        *self.uses_open_mpi.get_or_init(|| {
-            let libraries =
-                self.environment.iter().find_map(|pair| pair.as_bytes().strip_prefix(b"LD_LIBRARY_PATH="));
-            obelia_pmix::uses_open_mpi(&self.path(), OsStr::from_bytes(libraries.unwrap_or_default()))
-        })
+    /// The Open MPI that it is linked to, if any.
+    pub fn open_mpi(&self) -> Option<&OpenMpi> {
+        let libraries =
+            || self.environment.iter().find_map(|pair| pair.as_bytes().strip_prefix(b"LD_LIBRARY_PATH="));
+        self.open_mpi
+            .get_or_init(|| OpenMpi::of(&self.path(), OsStr::from_bytes(libraries().unwrap_or_default())))
+            .as_ref()
     }
 
     /// The environment of a rank that has these `NAME=value` pairs of its own.

@@ -8,6 +8,7 @@ settings! {
     PMI: Protocol = "auto";
 
     /// The PMIx library, loaded by the proxy for Open MPI programs and by ranks under a PMIx launcher.
+    /// If this is not set, the proxy first tries the one that the program itself is linked to.
     PMIX_LIBRARY: PathBuf = "libpmix.so.2";
 
     /// Where separately started jobs find each other's published names. A relative path starts at the

@@ -35,7 +35,8 @@ pub enum Outcome {
 pub(super) enum Callback {
     Simple(SimplyDone),
     Data(DataDone),
-    Group(InfoDone),
+    /// With the members.
+    Group(InfoDone, Vec<Proc>),
     /// With the name that was looked up.
     Lookup(LookupDone, String),
     Spawn(SpawnDone),
@@ -86,14 +87,13 @@ impl super::Server {
                     done(status, data.as_ptr(), data.len(), context, Some(release), lend(data));
                 }
                 (Callback::Data(done), _) => done(status, ptr::null(), 0, context, None, ptr::null_mut()),
-                (Callback::Group(done), Outcome::Gathered { data, serial }) => {
-                    let mut results = Infos::default().with(key::GROUP_CONTEXT, Datum::Size(serial as usize));
-                    if !data.is_empty() {
-                        results = results.with(key::GROUP_DATA, Datum::Bytes(data));
-                    }
+                (Callback::Group(done, members), Outcome::Gathered { serial, .. }) => {
+                    let results = Infos::default()
+                        .with(key::GROUP_CONTEXT, Datum::Size(serial as usize))
+                        .with(key::GROUP_MEMBERS, Datum::procs(members));
                     done(status, results.as_ptr(), results.len(), context, Some(release), lend(results));
                 }
-                (Callback::Group(done), _) => done(status, ptr::null(), 0, context, None, ptr::null_mut()),
+                (Callback::Group(done, _), _) => done(status, ptr::null(), 0, context, None, ptr::null_mut()),
                 (Callback::Lookup(done, service), Outcome::Found(value)) => {
                     let value = Datum::from_name_value(&value);
                     let found = abi::Published {

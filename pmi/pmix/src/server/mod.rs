@@ -12,6 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
 use obelia_pmi::Process;
 
@@ -22,6 +23,11 @@ use crate::abi::{Proc, key};
 use crate::data::{Datum, Infos, until_null};
 use crate::library::{Library, PmixError};
 
+/// A libpmix whose thread is stuck must not keep the job from ending.
+const FINALIZE_PATIENCE: Duration = Duration::from_secs(2);
+
+const STORE_VARIABLE: &str = "PMIX_GDS_MODULE";
+
 /// The PMIx server of this node, for all of its jobs. A process can start only one.
 #[derive(Debug)]
 pub struct Server {
@@ -31,13 +37,16 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts serving as the node called `host`. libpmix's thread runs `wake` after it has queued a call.
+    /// Starts serving as the node called `host`, on the `preferred` libpmix if that loads and else on
+    /// `library`. Its thread runs `wake` after it has queued a call.
     pub fn start(
+        preferred: Option<&Path>,
         library: &Path,
         host: &str,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Result<Self, PmixError> {
-        let library = Library::load(library)?;
+        let library =
+            preferred.and_then(|path| Library::load(path).ok()).map_or_else(|| Library::load(library), Ok)?;
         let directory =
             tempfile::Builder::new().prefix("obelia-pmix-").tempdir().map_err(PmixError::Directory)?;
         let path = directory.path().to_string_lossy();
@@ -45,12 +54,10 @@ impl Server {
             .with(key::HOST_NAME, Datum::text(host))
             .with(key::KEEP_DOMAINS, Datum::Flag(true))
             .with(key::SERVER_DIRECTORY, Datum::text(&path))
-            .with(key::SYSTEM_DIRECTORY, Datum::text(&path))
-            // The shared-memory stores differ between versions, and ranks may bring their own libpmix.
-            .with(key::STORE, Datum::text("hash"));
+            .with(key::SYSTEM_DIRECTORY, Datum::text(&path));
         let (sender, calls) = mpsc::channel();
         let module = upcalls::module(move |call| {
-            // The receiver goes only after libpmix has stopped.
+            // Once the server has gone, nobody is left to care.
             let _ = sender.send(call);
             wake();
         });
@@ -62,6 +69,7 @@ impl Server {
 
     /// Makes a job known: one that has ranks here, or one that ours connect to.
     pub fn register(&self, world: &World) -> Result<(), PmixError> {
+        std::fs::create_dir(self.directory.path().join(&world.name)).map_err(PmixError::Directory)?;
         let facts = world.facts(self.directory.path());
         let local_ranks = world.here.map_or(0, |node| world.nodes.ranks_on(node).len()) as i32;
         let name = Proc::new(&world.name, 0).namespace;
@@ -94,14 +102,17 @@ impl Server {
         let status = unsafe { (self.library.setup_fork)(&proc, &mut list) };
         self.library.check("PMIx_server_setup_fork", status)?;
         // SAFETY: the list and its strings come from `malloc` and are ours.
-        unsafe {
+        let variables = unsafe {
             let entries = until_null(list.cast());
-            let variables =
+            let variables: Vec<_> =
                 entries.iter().filter_map(|&entry| split_variable(CStr::from_ptr(entry))).collect();
             entries.into_iter().for_each(|entry| libc::free(entry.cast_mut().cast()));
             libc::free(list.cast());
-            Ok(variables)
-        }
+            variables
+        };
+        // The shared-memory stores differ between versions, and ranks may bring their own libpmix.
+        let others = variables.into_iter().filter(|(name, _)| name != STORE_VARIABLE);
+        Ok(others.chain([(STORE_VARIABLE.into(), "hash".into())]).collect())
     }
 
     /// Asks for what a rank of this node has committed. It comes as [`Call::Exported`] once it has.
@@ -121,8 +132,12 @@ impl Server {
 impl Drop for Server {
     /// Also removes the files that ranks asked to have removed, such as Open MPI's in `/dev/shm`.
     fn drop(&mut self) {
-        // SAFETY: `start` initialized it.
-        unsafe { (self.library.server_finalize)() };
+        let (finalize, (finished, wait)) = (self.library.server_finalize, mpsc::channel());
+        // SAFETY: `start` initialized it, and nothing else can call it any more.
+        let thread = std::thread::Builder::new().spawn(move || finished.send(unsafe { finalize() }));
+        if thread.is_ok() {
+            let _ = wait.recv_timeout(FINALIZE_PATIENCE);
+        }
     }
 }
 

@@ -129,24 +129,27 @@ unsafe extern "C" fn disconnect(
     unsafe { gather("disconnect".to_owned(), procs, count, Vec::new(), done) }
 }
 
+/// The members' addresses are not passed round, since versions of libpmix differ on who frees them. A rank
+/// fetches those that it needs.
 unsafe extern "C" fn group(
     operation: c_int,
     name: *const c_char,
     procs: *const Proc,
     count: usize,
-    info: *const Info,
-    info_count: usize,
+    _: *const Info,
+    _: usize,
     done: InfoDone,
     context: Context,
 ) -> Status {
-    let done = Completion::new(Callback::Group(done), context);
-    // SAFETY: libpmix passed the name and both arrays.
+    // We keep nothing of a group. Were its end left pending, libpmix 5.0 would report it again when another
+    // rank leaves, and then free it twice.
+    if operation == abi::GROUP_DESTRUCT {
+        return abi::OPERATION_SUCCEEDED;
+    }
+    // SAFETY: libpmix passed the name and the array.
     unsafe {
-        let data = entries(info, info_count).into_iter().find_map(|(name, datum)| match datum {
-            Some(Datum::Bytes(data)) if name == key::GROUP_DATA => Some(data),
-            _ => None,
-        });
-        gather(format!("group {operation} {}", read_text(name)), procs, count, data.unwrap_or_default(), done)
+        let done = Completion::new(Callback::Group(done, array(procs, count).to_vec()), context);
+        gather(format!("group {}", read_text(name)), procs, count, Vec::new(), done)
     }
 }
 
