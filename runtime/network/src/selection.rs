@@ -1,7 +1,9 @@
 //! Opens those of the allowed transports that this machine has.
 
 use obelia_settings::network::{Kind, TRANSPORTS};
-use obelia_transport::{Local, Transport, TransportError, tcp::Tcp, tell_user, verbs::Verbs};
+use obelia_transport::{
+    Local, Transport, TransportError, fabric::Fabric, gni::Gni, tcp::Tcp, tell_user, verbs::Verbs,
+};
 
 use crate::NetworkError;
 
@@ -42,9 +44,10 @@ pub fn open(local: Local) -> Result<Opened, NetworkError> {
 }
 
 fn open_one(kind: Kind, local: Local) -> Result<Box<dyn Transport>, TransportError> {
-    match kind {
-        Kind::Tcp => Ok(Box::new(Tcp::open(local)?)),
-        Kind::Verbs => Ok(Box::new(Verbs::open(local)?)),
-        Kind::Gni | Kind::Fabric => Err(TransportError::Absent("not in this build".into())),
-    }
+    Ok(match kind {
+        Kind::Gni => Box::new(Gni::open(local)?),
+        Kind::Fabric => Box::new(Fabric::open(local)?),
+        Kind::Verbs => Box::new(Verbs::open(local)?),
+        Kind::Tcp => Box::new(Tcp::open(local)?),
+    })
 }

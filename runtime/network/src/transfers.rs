@@ -109,7 +109,7 @@ impl Transfers {
             let transfer = &self.transfers[stripe.transfer];
             // Atomics all take one lane, so that they keep their order.
             let load =
-                |&lane: &u8| if is_atomic(transfer.action) { 0 } else { queue.load[usize::from(lane)] };
+                |&lane: &u8| if transfer.action.is_atomic() { 0 } else { queue.load[usize::from(lane)] };
             let Some(lane) = live.without(queue.failed).iter().min_by_key(load) else { return };
             let operation = Operation {
                 action: transfer.action,
@@ -149,7 +149,7 @@ impl Transfers {
         if matches!(result, Err(TransportError::Broken(_))) {
             queue.failed.insert(lane);
             // An atomic may have taken effect, so it is never repeated.
-            if !is_atomic(self.transfers[transfer].action) {
+            if !self.transfers[transfer].action.is_atomic() {
                 return queue.waiting.push_front(id);
             }
         }
@@ -183,8 +183,4 @@ impl Transfers {
 pub struct Cut {
     pub is_striped: bool,
     pub max_transfer: usize,
-}
-
-fn is_atomic(action: Action) -> bool {
-    !matches!(action, Action::Read | Action::Write)
 }

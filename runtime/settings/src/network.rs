@@ -16,7 +16,7 @@ settings! {
     /// Prints which transport was chosen for each peer, and why.
     VERBOSE: Switch = "off";
 
-    /// The network interfaces that TCP may use, separated by commas. When empty, all that are up.
+    /// The network interfaces that TCP and libfabric may use, separated by commas. When empty, all that are up.
     IFACE: String = "";
 
     /// The InfiniBand or RoCE devices or ports to use, in order and separated by commas, as in
@@ -26,12 +26,15 @@ settings! {
     /// The most lanes to one peer. A lane is a network or an adapter's port that both ends have.
     LANES: NonZeroU8 = "4";
 
-    /// Seconds without an acknowledgement from a peer's host after which the last TCP lane to it is
-    /// given up. A lane that has a spare is given up in a quarter of that time.
+    /// Seconds without an answer after which the last lane to a peer is given up. A lane that has a
+    /// spare, and an open verbs connection, are given up in a quarter of that time.
     LINK_TIMEOUT: NonZeroU16 = "40";
 
     /// The most buffers that stay registered with a network adapter after use. 0 keeps none.
     REGISTRATIONS: usize = "1024";
+
+    /// Unless 0, makes the software NIC of the gni transport delay, reorder and fail operations, for tests.
+    GNI_FAULT_SEED: u64 = "0";
 }
 
 /// A transport between nodes.

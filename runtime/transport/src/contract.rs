@@ -124,6 +124,13 @@ pub enum Event<'a> {
     },
 }
 
+impl Event<'_> {
+    /// The end of a link: in good order, unless there is an error.
+    pub(crate) fn end_of(link: Link, error: Option<TransportError>) -> Self {
+        error.map_or(Self::Closed { link }, |error| Self::Lost { link, error })
+    }
+}
+
 /// Memory that peers may operate on. It is not `Clone`, so it is concealed once.
 #[derive(Debug)]
 #[must_use = "exposed memory must be concealed"]
@@ -165,4 +172,11 @@ pub enum Action {
         /// What it then becomes.
         new: u64,
     },
+}
+
+impl Action {
+    /// Whether it works on one word, and so must never be repeated.
+    pub fn is_atomic(self) -> bool {
+        !matches!(self, Self::Read | Self::Write)
+    }
 }

@@ -42,6 +42,15 @@ pub enum TransportError {
 }
 
 impl TransportError {
+    /// Why an operation fails on a link that has ended, which an event of its own explains.
+    pub(crate) fn link_ended() -> Self {
+        Self::Broken(SendError::Lost.to_string())
+    }
+
+    pub(crate) fn severed() -> Self {
+        Self::Broken("the link was given up".into())
+    }
+
     /// For `map_err`: the system would not let us do `what`.
     pub fn cannot<E: Into<io::Error>>(what: &str) -> impl FnOnce(E) -> Self {
         move |error| Self::Refused(format!("cannot {what}: {}", error.into()))

@@ -5,13 +5,19 @@
 //! once, above this crate.
 
 mod contract;
+mod credits;
 mod error;
+pub mod fabric;
+mod foreign;
+pub mod gni;
 mod identity;
 mod poller;
 pub mod registration;
 pub mod shm;
+mod slots;
 pub mod tcp;
 pub mod verbs;
+mod watchdog;
 
 pub use contract::{Action, Event, Exposure, Head, Limits, Operation, Route, Transport};
 pub use error::{SendError, TransportError, tell_user};

@@ -4,6 +4,7 @@
 //! contents, so memory is cached only while the kernel has promised to tell us when it goes.
 #![allow(unsafe_code)]
 
+mod exposure;
 mod monitor;
 
 use std::{collections::BTreeMap, ops::Range};
@@ -11,6 +12,7 @@ use std::{collections::BTreeMap, ops::Range};
 use obelia_settings::network::REGISTRATIONS;
 use slotmap::{SlotMap, new_key_type};
 
+pub use self::exposure::{Entrance, target};
 use self::monitor::{Monitor, page_size};
 use crate::TransportError;
 
@@ -114,9 +116,14 @@ impl<R: Registrar> Cache<R> {
         &self.entries[lease.0].handle
     }
 
-    /// The address at which a lease's registration begins, for adapters that count from there.
-    pub fn base(&self, lease: &Lease) -> usize {
-        self.entries[lease.0].pages.start
+    /// The adapter, for its other duties.
+    pub fn registrar(&self) -> &R {
+        &self.registrar
+    }
+
+    /// As [`registrar`](Self::registrar).
+    pub fn registrar_mut(&mut self) -> &mut R {
+        &mut self.registrar
     }
 
     /// Gives a lease back.

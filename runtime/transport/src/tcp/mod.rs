@@ -284,7 +284,7 @@ impl Tcp {
         }
         let cause = error.clone().unwrap_or_else(|| TransportError::Broken("the peer has closed".into()));
         let failed = |token: u64| Event::Done { token, result: Err(cause.clone()) };
-        self.deferred.push(error.map_or(Event::Closed { link }, |error| Event::Lost { link, error }));
+        self.deferred.push(Event::end_of(link, error));
         self.deferred.extend(connection.inbox.abandon().map(failed));
     }
 }
@@ -382,7 +382,7 @@ impl Transport for Tcp {
 
     fn sever(&mut self, link: Link) {
         let index = self.index_or_insert(link);
-        self.end(index, Some(TransportError::Broken("the link was given up".into())));
+        self.end(index, Some(TransportError::severed()));
     }
 
     fn close(&mut self) -> bool {
@@ -427,8 +427,7 @@ impl Transport for Tcp {
             return Err(TransportError::Unsupported);
         };
         let exposure = u64::from_le_bytes(key.try_into().map_err(|_| TransportError::Invalid("key"))?);
-        let index =
-            self.index_for_output(link).ok_or_else(|| TransportError::Broken(SendError::Lost.to_string()))?;
+        let index = self.index_for_output(link).ok_or_else(TransportError::link_ended)?;
         let inbox = &mut self.connections[index].inbox;
         if !inbox.has_room_for_read() {
             return Err(TransportError::Busy);

@@ -1,7 +1,7 @@
 //! One reliable connection: its set-up, its credits and the requests that it has in flight.
 #![allow(unsafe_code)]
 
-use std::{collections::VecDeque, io, mem, ptr, time::Duration};
+use std::{collections::VecDeque, io, ptr, time::Duration};
 
 use zerocopy::IntoBytes;
 
@@ -11,10 +11,8 @@ use super::{
     port::{Port, Purpose},
     wire::{self, Header, Offer, PortAddress},
 };
-use crate::{Action, Head, Link, Operation, Secret, TransportError, registration::Lease};
+use crate::{Action, Head, Link, Operation, Secret, TransportError, credits::Credits, registration::Lease};
 
-/// The frames that a peer may have in our shared receive queue, so that none can take it all.
-const CREDITS: u32 = 32;
 /// The most requests in flight.
 const DEPTH: usize = 64;
 /// Inline sends hold nothing of ours, so one completion may speak for this many.
@@ -58,8 +56,7 @@ pub struct Connection {
     pub said_goodbye: bool,
     /// How it ends, once that is decided: in good order, or with an error.
     pub ending: Option<Result<(), TransportError>>,
-    credits: u32,
-    credits_owed: u32,
+    pub credits: Credits,
     /// Each with whether it asked for a completion, the oldest first.
     in_flight: VecDeque<(Holding, bool)>,
     /// The serial number of the oldest.
@@ -85,8 +82,7 @@ impl Connection {
             is_open: false,
             said_goodbye: false,
             ending: None,
-            credits: CREDITS,
-            credits_owed: 0,
+            credits: Credits::default(),
             in_flight: VecDeque::new(),
             oldest: 0,
         })
@@ -142,30 +138,18 @@ impl Connection {
         self.is_open && self.in_flight.len() < DEPTH && port.free_signals > 0 && !port.free_slots.is_empty()
     }
 
-    pub fn has_credit(&self) -> bool {
-        self.credits > 0
-    }
-
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty()
     }
 
-    /// Counts a message that came in.
-    pub fn note_arrival(&mut self, header: &Header) {
-        self.open();
-        self.credits = self.credits.saturating_add(header.credits);
-        self.credits_owed += u32::from(header.kind == wire::FRAME);
-    }
-
     /// Whether credits should be returned without waiting for a frame to carry them.
     pub fn owes_credits(&self) -> bool {
-        self.credits_owed >= CREDITS / 2 && self.ending.is_none() && !self.said_goodbye
+        self.credits.are_due() && self.ending.is_none() && !self.said_goodbye
     }
 
     /// Sends a message. There must be room, and for a frame a credit.
     pub fn send(&mut self, port: &mut Port, kind: u32, head: Head, body: &[u8]) -> io::Result<()> {
-        self.credits -= u32::from(kind == wire::FRAME);
-        let header = Header { kind, credits: mem::take(&mut self.credits_owed), head };
+        let header = Header { kind, credits: self.credits.spend(kind == wire::FRAME), head };
         let (header, len) = (header.as_bytes(), size_of::<Header>() + body.len());
         let mut request = ffi::ibv_send_wr { opcode: ffi::WR_SEND, ..Default::default() };
         if len <= self.pair.max_inline {
@@ -181,9 +165,7 @@ impl Connection {
             return unsafe { self.post(port, request, memory, Holding::Nothing, is_signalled) };
         }
         let slot = port.free_slots.pop().expect("there is room");
-        let (front, back) = port.outgoing.bytes(slot)[..len].split_at_mut(header.len());
-        front.copy_from_slice(header);
-        back.copy_from_slice(body);
+        port.outgoing.slots.fill(slot, header, body);
         // SAFETY: the request holds the slot.
         unsafe { self.post(port, request, &[port.outgoing.entry(slot, len)], Holding::Slot(slot), true) }
     }
@@ -259,7 +241,7 @@ impl Connection {
         self.oldest = serial.wrapping_add(1);
         for (holding, is_signalled) in self.in_flight.drain(..count) {
             if let Holding::Atomic { slot, result, .. } = holding {
-                let previous = port.outgoing.bytes(slot).as_ptr();
+                let previous = port.outgoing.slots.pointer(slot);
                 // SAFETY: the caller of `atomic` lets us write there until now.
                 unsafe {
                     ptr::with_exposed_provenance_mut::<u8>(result).copy_from_nonoverlapping(previous, 8)

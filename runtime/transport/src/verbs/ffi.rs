@@ -1,89 +1,16 @@
-//! The part of `infiniband/verbs.h` that we use, and the loading of libibverbs.
-//!
-//! The macros also write each struct and constant down as C assertions, which a test compiles
-//! against the installed header.
+//! The part of `infiniband/verbs.h` that we use.
 #![allow(unsafe_code, non_camel_case_types)]
 
-use std::{
-    ffi::{c_char, c_int, c_void},
-    sync::LazyLock,
-};
+use std::ffi::{c_char, c_int, c_void};
 
-use libloading::Library;
-
-/// Declares structs. A field is `name: Type`, with `= "path"` if C calls it otherwise; one whose name
-/// starts with `_` stands for fields that we never touch. `prefix` marks a struct that only the
-/// library allocates, so that its end may be left out, and `roomy` one that grows from release to release.
-macro_rules! structs {
-    ($($extent:ident $name:ident { $($field:ident: $type:ty $(= $path:literal)?),* $(,)? })*) => {
-        $(
-            #[derive(Clone, Copy)]
-            #[repr(C)]
-            pub struct $name { $(pub $field: $type),* }
-
-            impl Default for $name {
-                fn default() -> Self {
-                    // SAFETY: the fields are integers, raw pointers and optional functions.
-                    unsafe { std::mem::zeroed() }
-                }
-            }
-        )*
-
-        #[cfg(test)]
-        fn layout_claims() -> Vec<String> {
-            let mut claims = Vec::new();
-            $(
-                let name = stringify!($name);
-                let relation = match stringify!($extent) { "prefix" => ">=", "roomy" => "<=", _ => "==" };
-                claims.push(format!("sizeof(struct {name}) {relation} {}", size_of::<$name>()));
-                $(
-                    let path = [$($path,)? stringify!($field)][0];
-                    if !path.starts_with('_') {
-                        claims.push(format!("offsetof(struct {name}, {path}) == {}", std::mem::offset_of!($name, $field)));
-                        claims.push(format!("sizeof(((struct {name} *)0)->{path}) == {}", size_of::<$type>()));
-                    }
-                )*
-            )*
-            claims
-        }
-    };
-}
-
-/// Declares constants, without their prefix `IBV_`.
-macro_rules! constants {
-    ($($name:ident = $value:expr),* $(,)?) => {
-        $(pub const $name: u32 = $value;)*
-
-        #[cfg(test)]
-        fn constant_claims() -> Vec<String> {
-            vec![$(format!("IBV_{} == {}", stringify!($name), $name)),*]
-        }
-    };
-}
-
-/// Declares the functions that the library exports.
-macro_rules! functions {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
-        pub struct Api { $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?),* }
-
-        impl Api {
-            fn load() -> Result<Self, libloading::Error> {
-                // SAFETY: the library's initializers are harmless. It is never unloaded.
-                let library = Box::leak(Box::new(unsafe { Library::new("libibverbs.so.1") }?));
-                // SAFETY: the types are those of the header.
-                Ok(unsafe { Self { $($name: *library.get(stringify!($name))?),* } })
-            }
-        }
-    };
-}
-
-pub static API: LazyLock<Result<Api, libloading::Error>> = LazyLock::new(Api::load);
+use crate::foreign::{constants, functions, structs};
 
 pub type Gid = [u8; 16];
 /// A protection domain or an address handle.
 pub type Opaque = c_void;
 
 functions! {
+    "libibverbs.so.1":
     ibv_fork_init() -> c_int;
     ibv_get_device_list(*mut c_int) -> *mut *mut ibv_device;
     ibv_open_device(*mut ibv_device) -> *mut ibv_context;
@@ -209,6 +136,7 @@ pub struct Datagram {
 }
 
 constants! {
+    constant_claims, "IBV_", u32:
     NODE_CA = 1, PORT_ACTIVE = 4, LINK_LAYER_ETHERNET = 2, GID_TYPE_ROCE_V2 = 2, ATOMIC_NONE = 0, ATOMIC_GLOB = 2,
     ACCESS_LOCAL_WRITE = 1, ACCESS_REMOTE_WRITE = 2, ACCESS_REMOTE_READ = 4, ACCESS_REMOTE_ATOMIC = 8,
     QPT_RC = 2, QPT_UD = 4, QPS_INIT = 1, QPS_RTR = 2, QPS_RTS = 3, QPS_ERR = 6,
@@ -223,11 +151,7 @@ constants! {
 
 #[cfg(test)]
 mod tests {
-    use std::{
-        io::Write,
-        mem::offset_of,
-        process::{Command, Stdio},
-    };
+    use std::mem::offset_of;
 
     use super::*;
 
@@ -244,13 +168,7 @@ mod tests {
         .map(|(path, at)| {
             format!("offsetof(struct ibv_send_wr, wr.{path}) == {}", offset_of!(ibv_send_wr, wr) + at)
         });
-        let mut source = String::from("#include <infiniband/verbs.h>\n");
-        for claim in layout_claims().iter().chain(&constant_claims()).chain(&in_union) {
-            source += &format!("_Static_assert({claim}, \"{claim}\");\n");
-        }
-        let mut compiler =
-            Command::new("cc").args(["-fsyntax-only", "-xc", "-"]).stdin(Stdio::piped()).spawn().unwrap();
-        compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
-        assert!(compiler.wait().unwrap().success(), "a claim is wrong, or libibverbs-dev is missing");
+        let claims = [layout_claims(), constant_claims(), in_union.into()].concat();
+        crate::foreign::assert_in_c(&["infiniband/verbs.h"], &claims);
     }
 }

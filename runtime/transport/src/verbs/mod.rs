@@ -10,7 +10,6 @@ mod ffi;
 mod objects;
 mod port;
 mod setup;
-mod slots;
 mod wire;
 
 use std::{
@@ -24,19 +23,18 @@ use std::{
 use nix::sys::epoll::EpollFlags;
 use obelia_settings::network::LINK_TIMEOUT;
 use rustc_hash::FxHashMap;
-use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 use zerocopy::{FromBytes, IntoBytes};
 
 use self::{
     connection::Connection,
     objects::{Domain, Region},
     port::{Port, Purpose},
-    wire::{Header, MAX_BODY, PortAddress, Window},
+    wire::{Header, MAX_BODY, PortAddress},
 };
 use crate::{
     Action, Contact, Event, Exposure, Head, Limits, Link, Local, Operation, Poller, Route, SendError,
     Transport, TransportError,
-    registration::{Cache, Lease, Registrar},
+    registration::{self, Cache, Entrance, Registrar},
 };
 
 /// The most completions that one poll takes from a port.
@@ -61,7 +59,6 @@ pub struct Verbs {
     ending: Vec<usize>,
     /// The links that ended without a connection, until that is reported.
     barred: Vec<(Link, TransportError)>,
-    exposures: SlotMap<DefaultKey, Lease>,
     cache: Cache<AllPorts>,
     ports: Vec<Port>,
     poller: Poller,
@@ -114,7 +111,6 @@ impl Verbs {
             owing: Vec::new(),
             ending: Vec::new(),
             barred: Vec::new(),
-            exposures: SlotMap::new(),
             cache: Cache::new(registrar, usize::MAX)?,
             poller: watch(&ports).map_err(TransportError::cannot("watch the adapters"))?,
             ports,
@@ -195,11 +191,13 @@ impl Verbs {
         sink: &mut dyn FnMut(Event<'_>),
     ) -> Result<u32, TransportError> {
         let connection = self.connections[index].as_mut().expect("a port lists only connections that exist");
-        let message = self.ports[connection.port].incoming.bytes(slot).get(..completion.byte_len as usize);
+        let message =
+            self.ports[connection.port].incoming.slots.bytes(slot).get(..completion.byte_len as usize);
         let parts = message.and_then(|message| Header::read_from_prefix(message).ok());
         let (header, body) = parts.ok_or(TransportError::Invalid("message"))?;
         let owed_before = connection.owes_credits();
-        connection.note_arrival(&header);
+        connection.open();
+        connection.credits.receive(header.kind == wire::FRAME, header.credits);
         if connection.owes_credits() && !owed_before {
             self.owing.push(index);
         }
@@ -305,7 +303,7 @@ impl Transport for Verbs {
     fn send(&mut self, link: Link, head: Head, body: &[u8]) -> Result<(), SendError> {
         assert!(body.len() <= MAX_BODY, "the body exceeds the transport's limit");
         let index = self.usable(link).ok_or(SendError::Lost)?;
-        let is_taken = self.live(index).is_some_and(|connection| connection.has_credit())
+        let is_taken = self.live(index).is_some_and(|connection| connection.credits.allow_frame())
             && self.post(index, |connection, port| connection.send(port, wire::FRAME, head, body));
         is_taken.then_some(()).ok_or(SendError::Full)
     }
@@ -352,7 +350,7 @@ impl Transport for Verbs {
     }
 
     fn sever(&mut self, link: Link) {
-        let error = TransportError::Broken("the link was given up".into());
+        let error = TransportError::severed();
         match self.indices.get(&link) {
             Some(&index) => self.end(index, Err(error)),
             None => self.bar(link, error),
@@ -374,22 +372,17 @@ impl Transport for Verbs {
     }
 
     unsafe fn expose(&mut self, at: *mut u8, len: usize, writable: bool) -> Result<Exposure, TransportError> {
-        let (start, takes_atomics) = ((at.addr() as u64).into(), (writable && self.limits.can_atomic).into());
-        let window = Window { start, len: (len as u64).into(), takes_writes: writable.into(), takes_atomics };
-        let mut key = window.as_bytes().to_vec();
-        if len == 0 {
-            return Ok(Exposure { id: DefaultKey::null().data().as_ffi(), key });
-        }
-        // SAFETY: our caller keeps it valid until `conceal`, which releases the lease.
-        let lease = unsafe { self.cache.acquire(at, len, writable) }?;
-        key.extend(self.cache.handle(&lease).iter().flat_map(|region| region.remote_key().to_le_bytes()));
-        Ok(Exposure { id: self.exposures.insert(lease).data().as_ffi(), key })
+        let entrance = |regions: &Vec<Region>| Entrance {
+            origin: None,
+            key: regions.iter().flat_map(|region| region.remote_key().to_ne_bytes()).collect(),
+            takes_atomics: self.limits.can_atomic,
+        };
+        // SAFETY: our caller makes the same promise.
+        unsafe { self.cache.expose(at, len, writable, entrance) }
     }
 
     fn conceal(&mut self, exposure: Exposure) {
-        if let Some(lease) = self.exposures.remove(KeyData::from_ffi(exposure.id).into()) {
-            self.cache.release(lease);
-        }
+        self.cache.conceal(exposure);
     }
 
     unsafe fn start(
@@ -398,16 +391,16 @@ impl Transport for Verbs {
         operation: Operation<'_>,
         token: u64,
     ) -> Result<(), TransportError> {
-        let is_transfer = matches!(operation.action, Action::Read | Action::Write);
+        let is_transfer = !operation.action.is_atomic();
         if !is_transfer && !self.limits.can_atomic {
             return Err(TransportError::Unsupported);
         }
-        let index = self.usable(link).ok_or_else(|| TransportError::Broken(SendError::Lost.to_string()))?;
+        let index = self.usable(link).ok_or_else(TransportError::link_ended)?;
         let ready = self.connections[index].as_ref().filter(|it| it.has_room(&self.ports[it.port]));
         let Some(&Connection { port, peer: Some(peer), .. }) = ready else {
             return Err(TransportError::Busy);
         };
-        let target = wire::target(&operation, peer.port.index)?;
+        let target = registration::target(&operation, peer.port.index.into())?;
         if is_transfer {
             // SAFETY: our caller leaves the memory to us until `Done`, before which the lease is released.
             let lease = unsafe {

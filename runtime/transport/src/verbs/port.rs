@@ -9,16 +9,15 @@ use zerocopy::{FromBytes, IntoBytes};
 use super::{
     discovery::Outlet,
     ffi,
-    objects::{Domain, Path, QueuePair},
-    slots::Slots,
+    objects::{Domain, Path, QueuePair, Region},
     wire::{Greeting, Header, MAX_BODY, PortAddress},
 };
-use crate::TransportError;
+use crate::{TransportError, slots::Slots};
 
 /// When these run out the adapters retry, so nothing is lost.
 const RECEIVES: usize = 256;
 const SEND_SLOTS: usize = 128;
-const SLOT_BYTES: usize = (size_of::<Header>() + MAX_BODY).next_multiple_of(64);
+const SLOT_BYTES: usize = size_of::<Header>() + MAX_BODY;
 /// The most requests that await a completion. The queue has room for them and for all receives.
 const MAX_SIGNALLED: usize = 1024;
 /// The rest is for the errors of requests that asked for no completion.
@@ -58,13 +57,34 @@ impl Purpose {
     }
 }
 
+/// Slots that are registered with the port.
+pub struct Buffers {
+    region: Region,
+    pub slots: Slots,
+}
+
+impl Buffers {
+    fn new(domain: &Arc<Domain>, count: usize, bytes: usize) -> Result<Self, TransportError> {
+        let slots = Slots::new(count, bytes);
+        // SAFETY: the memory is ours, only the local key is used, and the region is dropped first.
+        Ok(Self { region: unsafe { Region::new(domain, slots.pages(), ffi::ACCESS_LOCAL_WRITE) }?, slots })
+    }
+
+    /// At most `len` bytes of a slot, as the adapter wants them named.
+    pub fn entry(&self, slot: usize, len: usize) -> ffi::ibv_sge {
+        let (addr, length) =
+            (self.slots.pointer(slot).addr() as u64, len.min(self.slots.slot_bytes()) as u32);
+        ffi::ibv_sge { addr, length, lkey: self.region.local_key() }
+    }
+}
+
 pub struct Port {
     door: QueuePair,
     /// The slot and path of each greeting that is on its way out.
     greetings_out: VecDeque<(usize, Path)>,
-    greetings_in: Slots,
-    pub incoming: Slots,
-    pub outgoing: Slots,
+    greetings_in: Buffers,
+    pub incoming: Buffers,
+    pub outgoing: Buffers,
     pub free_slots: Vec<usize>,
     /// How many more requests may ask for a completion.
     pub free_signals: usize,
@@ -102,9 +122,9 @@ impl Port {
         let port = Self {
             door,
             greetings_out: VecDeque::new(),
-            greetings_in: Slots::new(&domain, DOOR_SLOTS, ROUTING_BYTES + size_of::<Greeting>())?,
-            incoming: Slots::new(&domain, RECEIVES, SLOT_BYTES)?,
-            outgoing: Slots::new(&domain, SEND_SLOTS, SLOT_BYTES)?,
+            greetings_in: Buffers::new(&domain, DOOR_SLOTS, ROUTING_BYTES + size_of::<Greeting>())?,
+            incoming: Buffers::new(&domain, RECEIVES, SLOT_BYTES)?,
+            outgoing: Buffers::new(&domain, SEND_SLOTS, SLOT_BYTES)?,
             free_slots: (0..SEND_SLOTS).collect(),
             free_signals: MAX_SIGNALLED,
             connections: FxHashMap::default(),
@@ -162,7 +182,7 @@ impl Port {
     pub fn greet(&mut self, peer: &PortAddress, greeting: &Greeting) -> Result<(), TransportError> {
         let path = Path::new(&self.domain, self.way_to(peer))?;
         let Some(slot) = self.free_slots.pop() else { return Ok(()) };
-        self.outgoing.bytes(slot)[..size_of::<Greeting>()].copy_from_slice(greeting.as_bytes());
+        let len = self.outgoing.slots.fill(slot, greeting.as_bytes(), &[]);
         let ud =
             ffi::Datagram { ah: path.raw(), remote_qpn: peer.door.get(), remote_qkey: peer.door_key.get() };
         let request = ffi::ibv_send_wr {
@@ -173,7 +193,7 @@ impl Port {
             ..Default::default()
         };
         // SAFETY: the slot and the path are kept until the completion.
-        let posted = unsafe { self.door.post(request, &[self.outgoing.entry(slot, size_of::<Greeting>())]) };
+        let posted = unsafe { self.door.post(request, &[self.outgoing.entry(slot, len)]) };
         match posted {
             Ok(()) => self.greetings_out.push_back((slot, path)),
             Err(_) => self.free_slots.push(slot),
@@ -192,7 +212,7 @@ impl Port {
 
     /// Takes the completion of a datagram that came in.
     pub fn take_greeting(&mut self, slot: usize, completion: &ffi::ibv_wc) -> Option<Greeting> {
-        let datagram = self.greetings_in.bytes(slot).get(ROUTING_BYTES..completion.byte_len as usize);
+        let datagram = self.greetings_in.slots.bytes(slot).get(ROUTING_BYTES..completion.byte_len as usize);
         let greeting = datagram.and_then(|bytes| Greeting::read_from_bytes(bytes).ok());
         // A door that has failed would hand the slot straight back, for ever.
         if completion.status != ffi::WC_WR_FLUSH_ERR {

@@ -135,7 +135,7 @@ impl Verbs {
         let (link, port, error) =
             (connection.link, connection.port, connection.ending.take().and_then(Result::err));
         let cause = error.clone().unwrap_or_else(|| TransportError::Broken("the peer has closed".into()));
-        sink(error.map_or(Event::Closed { link }, |error| Event::Lost { link, error }));
+        sink(Event::end_of(link, error));
         connection.destroy(&mut self.ports[port], |token, lease| {
             lease.into_iter().for_each(|lease| self.cache.release(lease));
             sink(Event::Done { token, result: Err(cause.clone()) });

@@ -4,11 +4,11 @@ use std::net::Ipv6Addr;
 
 use zerocopy::{
     FromBytes, Immutable, IntoBytes, KnownLayout,
-    little_endian::{U16, U32, U64},
+    little_endian::{U16, U32},
 };
 
 use super::ffi::Gid;
-use crate::{Action, Head, Link, Name, Operation, Secret, TransportError};
+use crate::{Head, Link, Name, Secret};
 
 pub const MAX_BODY: usize = 8192;
 
@@ -108,37 +108,6 @@ pub struct Header {
 pub const FRAME: u32 = 0;
 pub const CREDITS: u32 = 1;
 pub const GOODBYE: u32 = 2;
-
-/// The start of an exposure's key. A remote key for each port follows.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-pub struct Window {
-    pub start: U64,
-    pub len: U64,
-    pub takes_writes: u8,
-    pub takes_atomics: u8,
-}
-
-/// The address and remote key for an operation that enters by the peer's `port`.
-///
-/// The peer's adapter would check it too, but by breaking the connection.
-pub fn target(operation: &Operation<'_>, port: u8) -> Result<(u64, u32), TransportError> {
-    let invalid = || TransportError::Invalid("key");
-    let (window, keys) = Window::read_from_prefix(operation.key).map_err(|_| invalid())?;
-    let key = <[U32]>::ref_from_bytes(keys)
-        .ok()
-        .and_then(|keys| keys.get(usize::from(port)))
-        .ok_or_else(invalid)?;
-    let end = operation.offset.checked_add(operation.len).ok_or_else(invalid)?;
-    let address = window.start.get().wrapping_add(operation.offset as u64);
-    let is_allowed = match operation.action {
-        Action::Read => true,
-        Action::Write => window.takes_writes != 0,
-        _ if window.takes_atomics == 0 => return Err(TransportError::Unsupported),
-        _ => operation.len == 8 && address.is_multiple_of(8),
-    };
-    (is_allowed && end as u64 <= window.len.get()).then_some((address, key.get())).ok_or_else(invalid)
-}
 
 #[cfg(test)]
 mod tests {

@@ -53,10 +53,10 @@ pub fn severing_ends_every_operation_once(open: Open) {
     let link = group.link(1);
     group.send(0, link, 0, 8);
     group.expect(1, group.link(0), 1);
-    let (mut remote, mut local) = (pattern(1 << 16, 4), vec![0; 4 << 16]);
+    let (mut remote, mut local) = (pattern(1 << 15, 4), vec![0; 4 << 15]);
     let exposure = group.limits.can_read.then(|| group.members[1].expose(&mut remote));
     let mut tokens = Vec::new();
-    for (part, exposure) in local.chunks_mut(1 << 16).zip(exposure.iter().cycle()) {
+    for (part, exposure) in local.chunks_mut(1 << 15).zip(exposure.iter().cycle()) {
         tokens.push(group.start(Action::Read, part, &exposure.key, 0).unwrap());
     }
     group.members[0].transport().sever(link);
