@@ -32,7 +32,8 @@ def test_cmake_finds_all_three_languages_and_mpiexec(shell):
 
 def test_meson_finds_all_three_languages(shell):
     need_program("meson")
-    assert shell('meson setup . "$PROJECT" && meson test --print-errorlogs').count(" OK ") == 3
+    # Left to choose the compilers, it would start the server of any compiler cache that it finds.
+    assert shell('CC=cc CXX=c++ meson setup . "$PROJECT" && meson test --print-errorlogs').count(" OK ") == 3
 
 
 @pytest.mark.parametrize(
@@ -48,9 +49,11 @@ def test_printed_flags_build_a_program(shell, build):
 
 
 @pytest.mark.soak
-def test_rsmpi_builds_and_runs(shell, tmp_path):
+def test_rsmpi_builds_and_runs(obelia, tmp_path):
     shutil.copytree(Path(__file__).parent / "rsmpi", tmp_path, dirs_exist_ok=True)
-    shell("cargo build --target-dir . && LD_LIBRARY_PATH=$PREFIX/lib mpiexec -n 4 debug/sum", timeout=900)
+    path = f"{obelia.prefix}/bin:{os.environ['PATH']}"
+    job.build("cargo", "build", "--target-dir", ".", cwd=tmp_path, env={**os.environ, "PATH": path})
+    obelia.run_prebuilt("-n", 4, tmp_path / "debug/sum")
 
 
 def test_the_module_file_puts_the_tree_in_the_paths(obelia):

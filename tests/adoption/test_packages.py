@@ -11,14 +11,13 @@ import pytest
 from harness import job
 from harness.needs import CACHE, PREFIX, REPOSITORY, need
 
-BUILD_SECONDS = 1800
 MPI4PY = "from mpi4py import MPI; assert MPI.COMM_WORLD.allreduce(1) == 4 and 'Obelia' in MPI.Get_library_version()"
 
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    job.run(sys.executable, REPOSITORY / "package/packages.py", folder, timeout=BUILD_SECONDS)
+    job.build(sys.executable, REPOSITORY / "package/packages.py", folder)
     return lambda pattern: next(folder.glob(pattern))
 
 
@@ -52,7 +51,7 @@ def four_ranks(folder, suffix=""):
 def virtual_environment(home, *requirements):
     job.run("/usr/bin/python3", "-m", "venv", "--without-pip", home / "venv")
     pip = [CACHE / "tools/bin/pip", "--python", home / "venv/bin/python", "install", "--no-cache-dir"]
-    job.run(*pip, *requirements, timeout=BUILD_SECONDS)
+    job.build(*pip, *requirements)
 
 
 def test_the_tarball_works_after_it_is_moved_and_across_hosts(packages, home, cluster):
@@ -92,6 +91,6 @@ def test_pip_builds_the_whole_stack(home, source):
 @pytest.mark.soak
 def test_cargo_installs_mpiexec_and_the_proxy(home):
     source = ["--git", f"file://{REPOSITORY}", "obelia-launcher"]
-    job.run("cargo", "install", "--debug", "--root", home, *source, timeout=BUILD_SECONDS)
+    job.build("cargo", "install", "--debug", "--root", home, *source)
     ranks = as_stranger(home, "bin/mpiexec -launcher fork -hosts a:2,b:2 printenv PMI_RANK", has_hwloc=True)
     assert sorted(ranks.split()) == ["0", "1", "2", "3"]

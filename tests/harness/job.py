@@ -102,6 +102,11 @@ def start(*command: object, **options: Any) -> Iterator[Job]:
             job.kill()
 
 
+def build(*command: str | Path, **options: Any) -> None:
+    """Run a long build. It may leave a process behind, such as the server of a compiler cache."""
+    subprocess.run(command, check=True, timeout=15 * TIMEOUT, **options)
+
+
 def run(
     *command: object,
     status: int | None = 0,
