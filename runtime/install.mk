@@ -12,7 +12,7 @@ TABLE = "$(BUILD)/obelia-table"
 # $(call install-library,built name,soname,other names)
 install-library = install -D "$(BUILD)/$1" "$(ROOT)/lib/$2" $(foreach name,$3,&& ln -sf $2 "$(ROOT)/lib/$(name)")
 # $(call install-wrapper,name,other names)
-install-wrapper = install -D runtime/bindings/install/mpicc "$(ROOT)/bin/$1" \
+install-wrapper = sed 's|@VERSION@|$(VERSION)|' runtime/bindings/install/mpicc | install -D /dev/stdin "$(ROOT)/bin/$1" \
     $(foreach name,$2,&& ln -sf $1 "$(ROOT)/bin/$(name)")
 # $(call install-pc,name,include folder,libraries,other names)
 install-pc = sed 's|@VERSION@|$(VERSION)|; s|@INCLUDE@|$2|; s|@LIBRARIES@|$3|' runtime/bindings/install/mpi.pc.in \
