@@ -63,18 +63,16 @@ test-rust:
 	$(CARGO) test --workspace
 
 # loom replaces the atomics, so its build is kept apart.
-LOOM_CRATES = $(shell grep -l '^loom' runtime/*/Cargo.toml)
+LOOM_CRATES = $(shell grep -l '^loom' runtime/*/Cargo.toml | cut -d/ -f2)
 test-loom:
-	set -e; for crate in $(LOOM_CRATES); do \
-	    RUSTFLAGS="--cfg loom" $(CARGO) test --manifest-path $$crate --profile quick \
-	        --target-dir "$(CARGO_TARGET_DIR)/loom" --tests loom; \
-	done
+	RUSTFLAGS="--cfg loom" $(CARGO) test $(addprefix --package obelia-,$(LOOM_CRATES)) \
+	    --profile quick --target-dir "$(CARGO_TARGET_DIR)/loom" --tests loom
 
 test-programs: stage
 	"$(TOOLS)/pytest" -m 'not soak' $(TESTS)
 
 soak:
-	setup/install test
+	setup/install soak
 	$(MAKE) stage
 	"$(TOOLS)/pytest" -m soak $(TESTS)
 
