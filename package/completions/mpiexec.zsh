@@ -1,3 +1,3 @@
 #compdef mpiexec mpirun
 # The options come from the program's own help.
-_arguments '*::program:_normal' --
+_arguments '*:program or argument:_files' --
