@@ -162,7 +162,7 @@ fn dispatch(error: &Error, call: &str, of_call: Option<(Handler, usize)>) -> c_i
 /// The handler of the object on which a request was started.
 fn of_context(context: Context) -> Option<(Handler, usize)> {
     fn among<K: Holds>(context: Context) -> Option<(Handler, usize)> {
-        handle::find(|object: &K::Object| Object::context(object) == Some(context))?.handler()
+        handle::find(|object: &K::Object| object.error_context() == Some(context))?.handler()
     }
     among::<kind::Comm>(context)
         .or_else(|| among::<kind::Win>(context))

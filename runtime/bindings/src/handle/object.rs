@@ -29,7 +29,7 @@ pub trait Object: Send + Sync + Sized + 'static {
     }
 
     /// The context by which the errors of its requests find their handler.
-    fn context(&self) -> Option<Context> {
+    fn error_context(&self) -> Option<Context> {
         None
     }
 }
@@ -59,7 +59,7 @@ macro_rules! object {
                 let canonical: fn(&Self) -> Option<$crate::handle::Handle<$kind>> = $canonical;
                 canonical(self)
             })?
-            $(fn context(&self) -> Option<obelia_mpi::Context> {
+            $(fn error_context(&self) -> Option<obelia_mpi::Context> {
                 let context: fn(&Self) -> obelia_mpi::Context = $context;
                 Some(context(self))
             })?
