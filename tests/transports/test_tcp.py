@@ -189,7 +189,17 @@ while True:
 def test_garbage_and_silence_on_a_data_port_change_nothing(hosts, tmp_path):
     hosts.wire("red", "10.1.0.1/24", "10.1.0.2/24")
     has_called = tmp_path / "has-called"
-    command = [hosts.ip, "netns", "exec", f"{hosts.prefix}1", sys.executable, "-c", STRANGER, "21000", has_called]
+    command = [
+        hosts.ip,
+        "netns",
+        "exec",
+        f"{hosts.prefix}1",
+        sys.executable,
+        "-c",
+        STRANGER,
+        "21000",
+        has_called,
+    ]
     with subprocess.Popen(command) as stranger:
         try:
             pause = f"until [ -e {has_called} ]; do sleep 0.05; done"
