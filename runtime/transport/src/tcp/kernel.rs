@@ -3,7 +3,7 @@
 
 use std::{io, mem, os::fd::AsRawFd, slice, time::Duration};
 
-use socket2::Socket;
+use socket2::{Domain, Socket, Type};
 
 /// Memory of the user's, which the caller of `expose` or `start` keeps valid for as long as we have it.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,17 @@ impl Memory {
         // SAFETY: promised to `new`.
         unsafe { slice::from_raw_parts_mut(self.at, self.len) }
     }
+}
+
+/// Opens a socket that never blocks. Those that a listener accepts inherit its congestion control.
+pub fn open_socket(domain: Domain) -> io::Result<Socket> {
+    let socket = Socket::new(domain, Type::STREAM.nonblocking(), None)?;
+    // BBR paces a sender at the rate that it has lately seen, which makes bursts on a cluster's network
+    // two to three times slower. Any user may choose Reno, and a site's other choices are left alone.
+    if socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr")) {
+        let _ = socket.set_tcp_congestion(b"cubic").or_else(|_| socket.set_tcp_congestion(b"reno"));
+    }
+    Ok(socket)
 }
 
 /// Makes the kernel keep a connection to itself until the caller has said something.

@@ -7,9 +7,9 @@ use std::{
 };
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, Socket};
 
-use super::kernel;
+use super::kernel::{defer_accept, open_socket};
 use crate::{Local, TransportError};
 
 const PORT_RANGE: &str = "MPIEXEC_PORT_RANGE";
@@ -41,18 +41,17 @@ fn parse_range(text: &str) -> Option<RangeInclusive<u16>> {
 }
 
 fn listen_on(port: u16, loopback_only: bool) -> io::Result<(Socket, u16)> {
-    let open = |domain: Domain| Socket::new(domain, Type::STREAM.nonblocking(), None);
     let (socket, ip): (Socket, IpAddr) = if loopback_only {
-        (open(Domain::IPV4)?, Ipv4Addr::LOCALHOST.into())
-    } else if let Ok(socket) = open(Domain::IPV6) {
+        (open_socket(Domain::IPV4)?, Ipv4Addr::LOCALHOST.into())
+    } else if let Ok(socket) = open_socket(Domain::IPV6) {
         socket.set_only_v6(false)?;
         (socket, Ipv6Addr::UNSPECIFIED.into())
     } else {
-        (open(Domain::IPV4)?, Ipv4Addr::UNSPECIFIED.into())
+        (open_socket(Domain::IPV4)?, Ipv4Addr::UNSPECIFIED.into())
     };
     socket.set_reuse_address(true)?;
     socket.bind(&SocketAddr::new(ip, port).into())?;
-    kernel::defer_accept(&socket)?;
+    defer_accept(&socket)?;
     socket.listen(i32::MAX)?;
     let port = socket.local_addr()?.as_socket().map_or(port, |address| address.port());
     Ok((socket, port))

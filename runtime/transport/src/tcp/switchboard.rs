@@ -14,10 +14,14 @@ use std::{
 use nix::sys::epoll::EpollFlags;
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::{DefaultKey, Key, KeyData, SlotMap};
-use socket2::{Domain, Socket, TcpKeepalive, Type};
+use socket2::{Domain, Socket, TcpKeepalive};
 use zerocopy::{FromZeros, IntoBytes};
 
-use super::{kernel::unless_blocked, routes::Targets, wire::Greeting};
+use super::{
+    kernel::{open_socket, unless_blocked},
+    routes::Targets,
+    wire::Greeting,
+};
 use crate::{Link, Local, Poller, Secret, TransportError, tell_user};
 
 /// How long the likely addresses of a lane have before the others are called too.
@@ -294,7 +298,7 @@ impl AsFd for Switchboard {
 }
 
 fn connect(target: SocketAddr, patience: Duration) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::for_address(target), Type::STREAM.nonblocking(), None)?;
+    let socket = open_socket(Domain::for_address(target))?;
     tune(&socket, patience, Some(patience))?;
     match socket.connect(&target.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),

@@ -53,7 +53,7 @@ pub fn outlets() -> Result<Vec<Outlet>, TransportError> {
     if fs::read_dir("/dev/infiniband").is_err() {
         return Err(absent("there is no RDMA device"));
     }
-    let api = API.as_ref().map_err(|_| absent("libibverbs.so.1 is missing, or older than rdma-core 32"))?;
+    let api = API.as_ref().map_err(|_| absent("libibverbs.so.1 is missing, or older than rdma-core 35"))?;
     let mut found: Vec<Outlet> = Vec::new();
     for device in Device::open_all(api) {
         found.extend((1..=device.attributes.phys_port_cnt).filter_map(|number| outlet(&device, number)));

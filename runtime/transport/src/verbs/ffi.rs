@@ -11,6 +11,7 @@ pub type Opaque = c_void;
 
 functions! {
     "libibverbs.so.1":
+    ibv_is_fork_initialized() -> u32;
     ibv_fork_init() -> c_int;
     ibv_get_device_list(*mut c_int) -> *mut *mut ibv_device;
     ibv_open_device(*mut ibv_device) -> *mut ibv_context;
@@ -138,7 +139,7 @@ pub struct Datagram {
 constants! {
     constant_claims, "IBV_", u32:
     NODE_CA = 1, PORT_ACTIVE = 4, LINK_LAYER_ETHERNET = 2, GID_TYPE_ROCE_V2 = 2, ATOMIC_NONE = 0, ATOMIC_GLOB = 2,
-    ACCESS_LOCAL_WRITE = 1, ACCESS_REMOTE_WRITE = 2, ACCESS_REMOTE_READ = 4, ACCESS_REMOTE_ATOMIC = 8,
+    FORK_UNNEEDED = 2, ACCESS_LOCAL_WRITE = 1, ACCESS_REMOTE_WRITE = 2, ACCESS_REMOTE_READ = 4, ACCESS_REMOTE_ATOMIC = 8,
     QPT_RC = 2, QPT_UD = 4, QPS_INIT = 1, QPS_RTR = 2, QPS_RTS = 3, QPS_ERR = 6,
     QP_STATE = 1, QP_ACCESS_FLAGS = 1 << 3, QP_PKEY_INDEX = 1 << 4, QP_PORT = 1 << 5, QP_QKEY = 1 << 6,
     QP_AV = 1 << 7, QP_PATH_MTU = 1 << 8, QP_TIMEOUT = 1 << 9, QP_RETRY_CNT = 1 << 10, QP_RNR_RETRY = 1 << 11,

@@ -86,8 +86,13 @@ pub struct Device {
 impl Device {
     /// Opens every InfiniBand or RoCE device that lets us.
     pub fn open_all(api: &'static Api) -> Vec<Arc<Self>> {
-        // SAFETY: it has no preconditions. On kernels before 5.12 it keeps `fork` from moving pinned pages.
-        unsafe { (api.ibv_fork_init)() };
+        // Since Linux 5.12 a forked child gets a copy of pinned pages. Before, it must go without them.
+        // SAFETY: these have no preconditions.
+        unsafe {
+            if (api.ibv_is_fork_initialized)() != ffi::FORK_UNNEEDED {
+                (api.ibv_fork_init)();
+            }
+        }
         let mut count: c_int = 0;
         // SAFETY: it stores one int. The short list is never freed.
         let list = unsafe { (api.ibv_get_device_list)(&raw mut count) };
