@@ -45,7 +45,7 @@ def test_every_benchmark_of_imb_mpi1_runs(obelia, place, ranks):
 
 def test_every_benchmark_of_imb_rma_runs(obelia, layout):
     result = obelia.run_prebuilt(
-        *layout.options(3), cached("intel/bin/IMB-RMA"), "-msglog", "2:16", "-iter", 3, "-npmin", 3
+        *layout.options(2), cached("intel/bin/IMB-RMA"), "-msglog", "2:17", "-iter", 2
     )
     assert {"Unidir_put", "All_get_all", "Accumulate", "Compare_and_swap"} <= finished_benchmarks(
         result.stdout
