@@ -17,7 +17,7 @@ pub use self::entry::{fork_top, link_over_stdio, run_remote};
 use crate::control::{Down, Link, Stream, Up, Welcome, frame::Frame};
 use crate::node::{Harness, Ranks};
 use crate::printer::{Item, Printer, Receipt};
-use crate::process::{HANDLED_SIGNALS, Spawner, descendants};
+use crate::process::{HANDLED_SIGNALS, Spawner, descendants, keep_freed_memory};
 use crate::remote::{Branches, News};
 use crate::source::Source;
 use crate::tree::{Action, Relay, TICK};
@@ -73,6 +73,7 @@ struct Daemon {
 
 impl Daemon {
     fn new(parent: Link, welcome: Welcome, role: Role, spawner: Spawner) -> io::Result<Self> {
+        keep_freed_memory();
         let poll = Poll::new()?;
         let mut signals = Signals::new(HANDLED_SIGNALS.map(|signal| signal as i32))?;
         poll.registry().register(&mut signals, Source::Signals.token(0), Interest::READABLE)?;

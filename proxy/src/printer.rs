@@ -108,6 +108,7 @@ impl Writer {
                     Item::Line(stream, line) => sink.say(stream, &line),
                 }
                 if unreported >= WINDOW / 2 {
+                    sink.widen_stdout();
                     self.report(Receipt::Written(std::mem::take(&mut unreported)));
                 }
                 self.report_failure(&mut sink);

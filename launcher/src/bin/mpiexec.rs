@@ -12,6 +12,7 @@ use obelia_launcher::{
     options::{self, Invocation, UsageError},
     status,
 };
+use obelia_proxy::process::fork;
 
 const BAD_USAGE: u8 = 2;
 
@@ -24,7 +25,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<u8> {
     let text = match options::interpret(env::args_os())? {
-        Invocation::Run(plan) => return job::run(plan),
+        Invocation::Run(plan) => fork::exit(job::run(plan)?),
         Invocation::DryRun(plan) => dry_run::describe(&plan)? + &job::describe_start(plan)?,
         Invocation::Ask(inquiry) => return status::inquire(inquiry).map(|()| 0),
         Invocation::Print(text) => text,

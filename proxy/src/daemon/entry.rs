@@ -98,5 +98,5 @@ fn exit_with(outcome: io::Result<()>) -> ! {
     if let Err(error) = &outcome {
         eprintln!("obelia-proxy: {error}");
     }
-    std::process::exit(outcome.is_err().into())
+    fork::exit(outcome.is_err().into())
 }

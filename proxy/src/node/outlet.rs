@@ -100,6 +100,9 @@ impl Outlet {
 
     /// Takes what may be shown out of `held`, whose first `old` bytes have no newline.
     fn cut(&mut self, old: usize, now: Instant) -> Bytes {
+        if self.held.is_empty() {
+            return Bytes::new();
+        }
         let lines = memrchr(b'\n', &self.held[old..]).map_or(0, |newline| old + newline + 1);
         if self.last_read > 0 {
             let due = now + patience(self.last_read);

@@ -11,6 +11,7 @@ use std::{
 
 use nix::{
     errno::Errno,
+    fcntl::{FcntlArg, fcntl},
     poll::{PollFd, PollFlags, PollTimeout, poll},
 };
 
@@ -20,6 +21,8 @@ use crate::description::Output;
 
 /// Smaller pieces for one place are joined into writes of about this size.
 const JOIN_BYTES: usize = 16 << 10;
+
+const WIDE_PIPE_BYTES: i32 = 512 << 10;
 
 /// Files that are kept open. A job may have more ranks than a process has descriptors.
 const OPEN_FILES: usize = 256;
@@ -89,6 +92,14 @@ impl<'a> Sink<'a> {
         self.write(&pending);
         pending.clear();
         self.pending = pending;
+    }
+
+    /// Lets a pipe take more at a time, for a job that prints much. Its reader then wakes less often.
+    pub fn widen_stdout(&self) {
+        if fcntl(io::stdout(), FcntlArg::F_GETPIPE_SZ).is_ok_and(|size| size < WIDE_PIPE_BYTES) {
+            // A user's pipes have a budget; past it, the pipe stays as it is.
+            let _ = fcntl(io::stdout(), FcntlArg::F_SETPIPE_SZ(WIDE_PIPE_BYTES));
+        }
     }
 
     /// Whether a message on stderr might follow other text on its line.

@@ -37,6 +37,12 @@ pub fn proxy() -> io::Result<Option<Pid>> {
     }
 }
 
+/// Exits without running the destructors of libraries, which would only fault their pages in.
+pub fn exit(status: u8) -> ! {
+    // SAFETY: nothing of ours waits in a C buffer or for an exit handler.
+    unsafe { libc::_exit(status.into()) }
+}
+
 /// Makes a fork of `mpiexec` show as the proxy, so that `pkill mpiexec` leaves it to clean up.
 pub fn take_title() -> io::Result<()> {
     let length: usize = std::env::args_os().map(|argument| argument.as_bytes().len() + 1).sum();
