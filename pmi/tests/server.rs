@@ -258,3 +258,15 @@ fn breaches_of_the_protocol_are_named() {
     assert_eq!(breach(INIT_V1, "cmd=barrier_in group=0,5:0\n"), ProtocolError::ForeignBarrier);
     assert_eq!(breach(INIT_V1, &"cmd=barrier_in\n".repeat(2000)), ProtocolError::TooManyRequests);
 }
+
+#[test]
+fn an_exchange_gives_every_node_each_nodes_text_in_one_piece() {
+    let mut job = Cluster::new(&[0, 1, 1], INIT_V1);
+    let texts = ["ab".repeat(limits::SHARE_CHUNK), "cd".to_owned()];
+    for _ in 0..2 {
+        job.servers.iter_mut().zip(&texts).for_each(|(server, text)| server.exchange(text));
+        job.settle();
+    }
+    let whole = Event::Exchanged(texts.concat());
+    assert_eq!(job.seen.iter().filter(|&event| *event == whole).count(), 4);
+}

@@ -42,7 +42,8 @@ def test_other_jobs_do_not_load_libpmix(obelia, options, loaded):
 
 def test_a_rank_that_leaves_unfinalized_ends_the_job(obelia, foreign, layout, tmp_path):
     program, env = foreign("openmpi", "leave.c")
-    result = obelia.run(*layout.options(2), program, "exit", env={**env, "TMPDIR": tmp_path}, status=None)
+    env |= {"TMPDIR": tmp_path, "OMPI_MCA_btl_sm_backing_directory": tmp_path}
+    result = obelia.run(*layout.options(2), program, "exit", env=env, status=None)
     assert result.returncode not in (0, 99)
     assert "rank 1" in result.stderr
     assert not list(tmp_path.iterdir())

@@ -55,6 +55,18 @@ def test_a_barrier_does_not_wait_for_a_rank_that_has_exited(obelia, layout):
     assert "rank 1" in result.stderr
 
 
+def test_a_large_job_fetches_keys_on_demand(obelia):
+    """Two ranks of 1026 speak; the others only fill the job."""
+    meet = "ask 'cmd=barrier_in group=0,1025:0' >/dev/null"
+    rank = by_hand(
+        f'ask "cmd=put key=obelia-$PMI_RANK-card value=of-$PMI_RANK" >/dev/null; {meet}; '
+        f'ask "cmd=get key=obelia-$((1025 - PMI_RANK))-card"; {meet}'
+    )
+    sections = ["-n", 1, *rank, ":", "-n", 1024, "true", ":", "-n", 1, *rank]
+    result = obelia.run("-launcher", "fork", "-hosts", ",".join(f"n{n}:171" for n in range(6)), *sections)
+    assert sorted(line.split("=")[-1] for line in result.stdout.splitlines()) == ["of-0", "of-1025"]
+
+
 def test_a_stranger_on_the_pmi_port_changes_nothing(obelia, on_our_library):
     address = "/dev/tcp/${PMI_PORT%:*}/${PMI_PORT#*:}"
     strangers = f"exec 7<>{address} 8<>{address}; echo cmd=initack pmiid=0 >&7; echo noise >{address}"

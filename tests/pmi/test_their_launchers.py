@@ -51,9 +51,10 @@ def test_a_launcher_without_pmi_is_refused(world, on_our_library, slurm):
 
 def test_a_plain_run_in_a_batch_script_is_a_singleton(world, slurm, tmp_path):
     output = tmp_path / "output"
-    job.run(
-        "sbatch", "--wait", "--nodes=2", "--ntasks=4", f"--output={output}", f"--wrap={world} 1", on=slurm
-    )
+    # `sbatch --wait` looks only every few seconds, and the job must not look like something left running.
+    options = ["--nodes=2", "--ntasks=4", "--export=NONE", f"--output={output}"]
+    job.run("sbatch", *options, f"--wrap={world} 1", on=slurm)
+    assert job.wait_until(lambda: output.exists() and output.read_text(), timeout=job.TIMEOUT)
     assert output.read_text() == "1 Obelia\n"
 
 
@@ -65,6 +66,12 @@ def test_a_stale_descriptor_is_refused(world):
 
 def test_a_singleton_spawns(obelia):
     assert job.run(obelia.compile(HERE / "spawn.c"), "multiple").stdout == "appnums add up to 2\n"
+
+
+def test_a_singleton_does_not_wait_for_a_spawned_rank_that_died(obelia):
+    result = job.run(obelia.compile(HERE / "leave.c"), "spawn", status=None)
+    assert result.returncode != 0
+    assert "spawned job 1" in result.stderr
 
 
 def test_our_libraries_under_srun(obelia, on_our_library, on_slurms_library, slurm):

@@ -29,9 +29,9 @@ impl Meetings {
     /// Notes a node's arrival. The last one ends the meeting, and each node learns of the members' worlds.
     pub fn arrive(&mut self, asker: Asker, meeting: Meeting, data: String, census: &Census) -> Vec<Down> {
         let Some((worlds, nodes)) = seating(&meeting.members, census) else {
-            return vec![
-                asker.reply(Answer::Failed("a rank waits for one that is not of this mpiexec".into())),
-            ];
+            // PMIx has no way to give the rank a reason.
+            let why = "a rank tried to connect through PMIx to one that another mpiexec started";
+            return vec![Down::Say(format!("mpiexec: {why}")), asker.reply(Answer::Failed(why.to_owned()))];
         };
         let mut arrivals = self.open.remove(&meeting).unwrap_or_default();
         arrivals.entry(asker.node).or_default().push_back((asker, data));

@@ -22,9 +22,9 @@ use crate::control::{Letter, Node, Origin, RankFault, Stage, World};
 use crate::description::PmiProtocol;
 
 /// An Open MPI program that is not served PMIx would run as singletons. Asked for this component, which
-/// does not exist, it prints the name and stops. No other program looks at the variable.
+/// does not exist, it prints the name and stops. Every Open MPI opens this framework, and no script sets it.
 pub const OPEN_MPI_TRIPWIRE: (&str, &str) =
-    ("OMPI_MCA_pml", "Obelia says: start this Open MPI program with mpiexec --pmi pmix");
+    ("OMPI_MCA_bml", "Obelia says: start this Open MPI program with mpiexec --pmi pmix");
 
 type Variables = Vec<(OsString, OsString)>;
 

@@ -130,11 +130,7 @@ impl Pmix {
             Answer::Value(text) => read(text),
             Answer::Met { data, serial } => gathered(&data, serial),
             Answer::Missing => Outcome::Missing,
-            // PMIx has no way to give the rank a reason.
-            Answer::Failed(why) => {
-                self.errands.push_back(Errand::Tell(Up::Notice(format!("mpiexec: {why}"))));
-                Outcome::Failed
-            }
+            Answer::Failed(_) => Outcome::Failed,
         };
         self.server.finish(done, outcome);
     }

@@ -8,7 +8,9 @@ mod upcalls;
 mod world;
 
 use std::ffi::{CStr, OsStr, OsString, c_char};
+use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::ptr;
 use std::sync::mpsc::{self, Receiver};
@@ -47,8 +49,11 @@ impl Server {
     ) -> Result<Self, PmixError> {
         let library =
             preferred.and_then(|path| Library::load(path).ok()).map_or_else(|| Library::load(library), Ok)?;
-        let directory =
-            tempfile::Builder::new().prefix("obelia-pmix-").tempdir().map_err(PmixError::Directory)?;
+        let directory = tempfile::Builder::new()
+            .prefix("obelia-pmix-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(PmixError::Directory)?;
         let path = directory.path().to_string_lossy();
         let settings = Infos::default()
             .with(key::HOST_NAME, Datum::text(host))
