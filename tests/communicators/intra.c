@@ -132,6 +132,7 @@ static void names(void) {
     char name[MPI_MAX_OBJECT_NAME], overlong[2 * MPI_MAX_OBJECT_NAME] = "";
     int length;
     MPI_Comm_get_name(WORLD, name, &length), CHECK(!strcmp(name, "MPI_COMM_WORLD") && length == 14);
+    MPI_Comm_get_name(MPI_COMM_NULL, name, &length), CHECK(!strcmp(name, "MPI_COMM_NULL"));
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_get_name(comm, name, &length), CHECK(!*name && !length);
     MPI_Comm_set_name(comm, " ocean  ");

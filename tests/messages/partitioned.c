@@ -18,7 +18,7 @@ static void ring(int items, int sent_as, int received_as, int spacing) {
     for (int round = 0; round < 3; round++) {
         MPI_Startall(2, pair);
         MPI_Parrived(pair[0], 0, &arrived);
-        if (items) CHECK(!arrived);
+        CHECK(!arrived);
         MPI_Barrier(WORLD);
         for (int at = 0; at < items; at++) out[at] = at + rank + round;
         if (round == 0) for (int part = sent_as - 1; part >= 0; part--) MPI_Pready(part, pair[1]);

@@ -89,17 +89,24 @@ impl Spread {
         let seconds = |nanoseconds: u64| Duration::from_nanos(nanoseconds).as_secs_f64();
         let extreme = |[time, rank]: [u64; 2]| format!("{:>12.6}{rank:>7}", seconds(time));
         let (mean, share) = (seconds(self.sum / u64::from(ranks)), 100.0 * self.sum as f64 / wall.sum as f64);
-        format!("{name:<34}{:>12}{share:>7.1}%{mean:>12.6}{}{}\n", self.calls, extreme(self.least), extreme(self.most))
+        format!(
+            "{name:<34}{:>12}{share:>7.1}%{mean:>12.6}{}{}\n",
+            self.calls,
+            extreme(self.least),
+            extreme(self.most)
+        )
     }
 }
 
 /// Ends the profile and prints it, together with all other ranks.
 pub(crate) fn report(world: &Comm) -> Result<()> {
     let Some(start) = START.get().filter(|_| IS_ON.swap(false, Relaxed)) else { return Ok(()) };
-    let mut tallies: Vec<[u64; 2]> = TALLIES.iter().map(|tally| tally.each_ref().map(|it| it.load(Relaxed))).collect();
+    let mut tallies: Vec<[u64; 2]> =
+        TALLIES.iter().map(|tally| tally.each_ref().map(|it| it.load(Relaxed))).collect();
     let total: [u64; 2] = [0, 1].map(|column| tallies.iter().map(|tally| tally[column]).sum());
     tallies.extend([total, [0, start.elapsed().as_nanos() as u64]]);
-    let mut spreads: Vec<Spread> = tallies.into_iter().map(|tally| Spread::of_rank(world.rank(), tally)).collect();
+    let mut spreads: Vec<Spread> =
+        tallies.into_iter().map(|tally| Spread::of_rank(world.rank(), tally)).collect();
     world.allreduce_slice(&mut spreads, Spread::merge)?;
     if let (0, [functions @ .., total, wall]) = (world.rank(), &spreads[..]) {
         eprint!("{}", table(functions, *total, *wall, world.size()));
@@ -108,13 +115,21 @@ pub(crate) fn report(world: &Comm) -> Result<()> {
 }
 
 fn table(functions: &[Spread], total: Spread, wall: Spread, ranks: u32) -> String {
-    let mut called: Vec<(&&str, &Spread)> = TIMED.iter().zip(functions).filter(|(_, it)| it.calls > 0).collect();
+    let mut called: Vec<(&&str, &Spread)> =
+        TIMED.iter().zip(functions).filter(|(_, it)| it.calls > 0).collect();
     called.sort_by_key(|(_, spread)| std::cmp::Reverse(spread.sum));
     format!(
         "obelia: seconds in MPI for each of {ranks} ranks, out of {:.6} between MPI_Init and MPI_Finalize\n\
          {:<34}{:>12}{:>8}{:>12}{:>12}{:>7}{:>12}{:>7}\n{}{}",
         Duration::from_nanos(wall.sum / u64::from(ranks)).as_secs_f64(),
-        "function", "calls", "share", "mean", "least", "rank", "most", "rank",
+        "function",
+        "calls",
+        "share",
+        "mean",
+        "least",
+        "rank",
+        "most",
+        "rank",
         called.iter().map(|(name, spread)| spread.row(name, ranks, wall)).collect::<String>(),
         total.row("all", ranks, wall),
     )

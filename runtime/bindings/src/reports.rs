@@ -20,7 +20,7 @@ fn describe(context: Context) -> Option<(String, Vec<Peer>)> {
         }
         is_wanted
     })?;
-    let (name, _) = comm_get_name(Ref::of(handle)?).ok()?;
+    let (name, _) = comm_get_name(Some(Ref::of(handle)?)).ok()?;
     Some((
         if name.is_empty() { format!("an unnamed communicator of {}", members.len()) } else { name },
         members,

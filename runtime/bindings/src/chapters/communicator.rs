@@ -2,7 +2,7 @@
 
 use obelia_mpi::{Likeness, Partner, Request, World, comm::SplitType, runtime};
 
-use super::info::Hints;
+use super::{environment::with_length, info::Hints};
 use crate::{
     handler::{self, Handler},
     prelude::*,
@@ -64,14 +64,14 @@ pub fn comm_set_name(comm: Ref<Comm>, name: String) -> Result<()> {
     Ok(())
 }
 
-pub fn comm_get_name(comm: Ref<Comm>) -> Result<(String, usize)> {
-    let name: String = comm.name().unwrap_or_else(|| match comm.handle() {
-        abi::COMM_WORLD => "MPI_COMM_WORLD".to_owned(),
-        abi::COMM_SELF => "MPI_COMM_SELF".to_owned(),
-        _ => String::new(),
-    });
-    let length: usize = name.len();
-    Ok((name, length))
+pub fn comm_get_name(comm: Option<Ref<Comm>>) -> Result<(String, usize)> {
+    let default: &str = match comm.map(Ref::handle) {
+        None => "MPI_COMM_NULL",
+        Some(abi::COMM_WORLD) => "MPI_COMM_WORLD",
+        Some(abi::COMM_SELF) => "MPI_COMM_SELF",
+        Some(_) => "",
+    };
+    Ok(with_length(comm.and_then(Ref::name).unwrap_or_else(|| default.to_owned())))
 }
 
 pub fn comm_dup(comm: Ref<Comm>) -> Result<Handle<kind::Comm>> {

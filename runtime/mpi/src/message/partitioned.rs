@@ -172,7 +172,7 @@ pub struct PartitionedReceive {
 struct Target {
     runtime: &'static Runtime,
     whole: Buffer,
-    /// How many bytes each of our partitions still lacks.
+    /// How many bytes each of our partitions still lacks. An empty one waits for the end of the round.
     missing: Box<[AtomicUsize]>,
 }
 
@@ -180,7 +180,7 @@ impl Target {
     /// One round: takes the sender's partitions in the order in which they come.
     async fn fill(&self, line: Pattern) -> Result<()> {
         let ours: usize = self.whole.len() / self.missing.len();
-        self.missing.iter().for_each(|missing| missing.store(ours, Ordering::Relaxed));
+        self.missing.iter().for_each(|missing| missing.store(ours.max(1), Ordering::Relaxed));
         let mut result: Result<()> = Ok(());
         for taken in 1.. {
             let message: protocol::Message = line.arrival(self.runtime, Runtime::claim).await?;

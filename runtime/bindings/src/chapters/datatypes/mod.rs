@@ -9,6 +9,7 @@ pub use contents::*;
 use obelia_datatype::{Constructor, Predefined};
 pub use packing::*;
 
+use super::environment::with_length;
 use crate::prelude::*;
 
 object!(
@@ -81,7 +82,8 @@ pub fn type_ub(datatype: &Datatype) -> Result<isize> {
     Ok(datatype.lb() + datatype.extent())
 }
 
-pub fn type_get_name(datatype: Ref<Datatype>) -> Result<(String, usize)> {
+pub fn type_get_name(datatype: Option<Ref<Datatype>>) -> Result<(String, usize)> {
+    let Some(datatype) = datatype else { return Ok(with_length("MPI_DATATYPE_NULL".to_owned())) };
     let name: String =
         datatype.name().unwrap_or_else(|| datatype.predefined().map_or("", Predefined::name).to_owned());
     let length: usize = name.len().min(abi::MAX_OBJECT_NAME as usize - 1);

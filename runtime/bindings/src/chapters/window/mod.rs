@@ -111,8 +111,8 @@ pub fn win_set_name(window: Ref<Window>, name: String) -> Result<()> {
     Ok(())
 }
 
-pub fn win_get_name(window: Ref<Window>) -> Result<(String, usize)> {
-    let name = window.name().unwrap_or_default();
+pub fn win_get_name(window: Option<Ref<Window>>) -> Result<(String, usize)> {
+    let name = window.map_or(Some("MPI_WIN_NULL".to_owned()), Ref::name).unwrap_or_default();
     let length = name.len();
     Ok((name, length))
 }
