@@ -139,8 +139,7 @@ impl Window {
     /// the first member that has any.
     pub fn memory_of(&self, rank: Partner) -> Result<Memory> {
         ensure!(self.0.flavor != Flavor::Dynamic, RmaFlavor, "a dynamic window has no shared memory");
-        let first =
-            || self.0.targets.iter().find(|target| target.memory().size > 0).unwrap_or(&self.0.targets[0]);
+        let first = || self.0.targets.iter().find(|target| target.size > 0).unwrap_or(&self.0.targets[0]);
         Ok(self.rank_of(rank)?.map_or_else(first, |rank| &self.0.targets[rank as usize]).memory())
     }
 
