@@ -25,6 +25,16 @@ __mpi_f08_callbacks_MOD_mpi_win_null_delete_fn = mpi_null_delete_fn_;
 __mpi_f08_callbacks_MOD_mpi_conversion_fn_null = mpi_conversion_fn_null_;
 __mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c = mpi_conversion_fn_null_;
 
+/* The forms that give a C pointer rather than an integer, which is the same to us. */
+mpi_alloc_mem_cptr_ = pmpi_alloc_mem_;
+pmpi_alloc_mem_cptr_ = pmpi_alloc_mem_;
+mpi_win_allocate_cptr_ = pmpi_win_allocate_;
+pmpi_win_allocate_cptr_ = pmpi_win_allocate_;
+mpi_win_allocate_shared_cptr_ = pmpi_win_allocate_shared_;
+pmpi_win_allocate_shared_cptr_ = pmpi_win_allocate_shared_;
+mpi_win_shared_query_cptr_ = pmpi_win_shared_query_;
+pmpi_win_shared_query_cptr_ = pmpi_win_shared_query_;
+
 VERSION {
     { global: mpi*; pmpi*; MPIR_F08_*; __mpi_*; local: *; };
 }

@@ -31,4 +31,6 @@ def abi(request, obelia, tmp_path_factory):
         "standard": ("bin/mpicc_abi", "include/mpi_abi/mpi.h", "lib/libmpi_abi.so.1"),
     }
     reference = "mpi.h" if request.param == "mpich" else "mpi_abi.h"
-    return Abi(*(obelia.prefix / name for name in names[request.param]), reference, tmp_path_factory.mktemp("abi"))
+    return Abi(
+        *(obelia.prefix / name for name in names[request.param]), reference, tmp_path_factory.mktemp("abi")
+    )

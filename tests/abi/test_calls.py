@@ -33,7 +33,7 @@ def test_abort_gives_the_job_its_status(obelia, abi):
 def test_a_profile_shows_where_ranks_waited(obelia, abi):
     program = abi.compile(HERE / "uneven.c")
     lines = obelia.run("-profile", "-n", 3, program).stderr.splitlines()
-    rows = {name: figures for name, *figures in map(str.split, lines[2:])}
+    rows = {name: figures for name, *figures in map(str.split, lines) if name.startswith(("MPI_", "all"))}
     calls, _share, mean, least, _least_rank, most, _most_rank = rows["MPI_Barrier"]
     assert calls == "3" and 0 < float(least) <= float(mean) <= float(most)
     assert rows.keys() == {"MPI_Barrier", "MPI_Allreduce", "MPI_Comm_rank", "MPI_Comm_size", "all"}

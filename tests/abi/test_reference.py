@@ -9,12 +9,17 @@ from harness import job
 from harness.needs import cached
 
 LAYOUTS = [
-    *(f"sizeof(MPI_{name})" for name in ("Aint", "Count", "Offset", "Status", "Comm", "File", "Request", "T_enum")),
+    *(
+        f"sizeof(MPI_{name})"
+        for name in ("Aint", "Count", "Offset", "Status", "Comm", "File", "Request", "T_enum")
+    ),
     *(f"offsetof(MPI_Status, MPI_{field})" for field in ("SOURCE", "TAG", "ERROR")),
     "_Alignof(MPI_Status)",
 ]
 # What MPICH's headers have beyond the standard, or only to guard themselves.
-NOT_CONSTANTS = re.compile(r"MPI_(INCLUDED|H_ABI|FILE_DEFINED|AINT_FMT_\w+|ABI_[A-Z][a-z]\w+|T_\w+_INVALID(?<!ERR_INVALID))")
+NOT_CONSTANTS = re.compile(
+    r"MPI_(\w*INCLUDED|H_ABI|FILE_DEFINED|AINT_FMT_\w+|ABI_[A-Z][a-z]\w+|T_\w+_INVALID(?<!ERR_INVALID))"
+)
 # In MPICH's ABI these are addresses in the library.
 VARIABLES = re.compile(r"MPI_\w*DUP_FN|MPI_UNWEIGHTED|MPI_WEIGHTS_EMPTY|MPI_T_PVAR_ALL_HANDLES")
 # We add the `const` that the standard never did.
@@ -32,7 +37,7 @@ def preprocessed(header, *flags):
 
 def constants(header):
     macros = re.findall(r"#define (MPI_[A-Z0-9_]+) ", preprocessed(header, "-dM"))
-    enumerations = " ".join(re.findall(r"enum(?! QMPI)[\w\s]*\{[^}]*\}", preprocessed(header)))
+    enumerations = " ".join(re.findall(r"\benum(?! QMPI)[\w\s]*\{[^}]*\}", preprocessed(header)))
     names = {*macros, *re.findall(r"\bMPI_[A-Z0-9_]+\b", enumerations)}
     return {name for name in names if not NOT_CONSTANTS.fullmatch(name)}
 
@@ -45,7 +50,9 @@ def values(header, expressions, folder):
 
 
 def prototypes(header):
-    return {name: whole for whole, name in re.findall(r"(?m)^(\w+ (P?MPI_\w+)\([^;]*;)", preprocessed(header))}
+    return {
+        name: whole for whole, name in re.findall(r"(?m)^(\w+ (P?MPI_\w+)\([^;]*;)", preprocessed(header))
+    }
 
 
 def exports(library):
@@ -56,7 +63,9 @@ def test_constants_and_layouts_are_those_of_the_reference(abi, reference, tmp_pa
     names = constants(reference)
     assert len(names) > 350
     assert names - constants(abi.header) == set()
-    compared = [name for name in sorted(names) if abi.reference == "mpi_abi.h" or not VARIABLES.fullmatch(name)]
+    compared = [
+        name for name in sorted(names) if abi.reference == "mpi_abi.h" or not VARIABLES.fullmatch(name)
+    ]
     assert values(abi.header, compared + LAYOUTS, tmp_path) == values(reference, compared + LAYOUTS, tmp_path)
 
 
@@ -69,10 +78,22 @@ def test_every_function_is_declared_and_exported(abi, reference):
 
 def test_prototypes_agree_with_the_reference(abi, reference):
     # A declaration that differs from an earlier one does not compile.
-    ours = "\n".join(whole for name, whole in prototypes(abi.header).items() if not OLDER_THAN_CONST.fullmatch(name))
+    ours = "\n".join(
+        whole for name, whole in prototypes(abi.header).items() if not OLDER_THAN_CONST.fullmatch(name)
+    )
     ours = re.sub(r"\b(P?MPI_\w+_(?:c2f|f2c))\(", r"(\1)(", ours)
     ours = re.sub(r"MPI_Status( \*f08_status)", r"MPI_F08_status\1", ours)
-    job.run("cc", "-fsyntax-only", "-w", "-I", reference.parent, "-x", "c", "-", input=f'#include "{reference}"\n{ours}')
+    job.run(
+        "cc",
+        "-fsyntax-only",
+        "-w",
+        "-I",
+        reference.parent,
+        "-x",
+        "c",
+        "-",
+        input=f'#include "{reference}"\n{ours}',
+    )
 
 
 def test_nothing_else_is_exported(abi):

@@ -53,7 +53,9 @@ def test_scalapack_factorizes_on_two_ranks(debian, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(f"x{precision}{method}", marks=[] if precision + method in ("dqr", "zllt") else pytest.mark.soak)
+        pytest.param(
+            f"x{precision}{method}", marks=[] if precision + method in ("dqr", "zllt") else pytest.mark.soak
+        )
         for precision in "sdcz"
         for method in FACTORIZATIONS
     ],

@@ -28,15 +28,23 @@ def test_a_program_compiled_with_mpichs_mpif_h_runs(obelia, peer):
 
 def test_mpichs_fortran_library_works_on_our_c_library(obelia, peer):
     program = peer("mpich").compile(HERE / "fixed_form.f", "-fallow-argument-mismatch")
-    env = {"LD_PRELOAD": obelia.lib / "libmpi.so.12", "LD_DEBUG": "libs"}
-    loaded = re.findall(r"calling init: (.*/libmpi\w*\.so)", obelia.run("-n", 2, program, env=env).stderr)
+    variables = [
+        f"LD_PRELOAD={obelia.lib}/libmpi.so.12",
+        f"LD_LIBRARY_PATH={cached('mpich/lib')}",
+        "LD_DEBUG=files",
+    ]
+    loaded = re.findall(
+        r"calling init: (.*/libmpi\w*\.so)", obelia.run("-n", 2, "env", *variables, program).stderr
+    )
     assert {Path(path).resolve().parent for path in loaded if "fort" not in path} == {obelia.lib.resolve()}
-    assert {Path(path).resolve().parent for path in loaded if "fort" in path} == {cached("mpich/lib").resolve()}
+    assert {Path(path).resolve().parent for path in loaded if "fort" in path} == {
+        cached("mpich/lib").resolve()
+    }
 
 
 def parameters(header):
-    pairs = re.findall(r"(MPI_\w+) ?= ?([-\d]+)[,)]", header.read_text())
-    return {name: int(value) for name, value in pairs}
+    found = re.findall(r"(MPI_\w+) ?= ?(-?\d+)(-1)?[,)]", header.read_text())
+    return {name: int(value) + int(less or 0) for name, value, less in found}
 
 
 def test_constants_are_those_of_mpich(obelia):
@@ -47,8 +55,13 @@ def test_constants_are_those_of_mpich(obelia):
 
 def test_every_procedure_of_mpich_is_exported(obelia):
     def procedures(library):
-        return set(re.findall(r" (p?mpir?_\w+[^_]_)\n", job.run("nm", "-D", "--defined-only", library).stdout))
+        return set(
+            re.findall(r" (p?mpir?_\w+[^_]_)\n", job.run("nm", "-D", "--defined-only", library).stdout)
+        )
 
-    theirs = procedures(cached("mpich/lib/libmpifort.so.12"))
+    # Callbacks have no profiling names in the standard.
+    theirs = {
+        name for name in procedures(cached("mpich/lib/libmpifort.so.12")) if not re.match("p.*_fn_", name)
+    }
     assert len(theirs) > 1500
     assert theirs - procedures(obelia.lib / "libmpifort.so.12") == set()

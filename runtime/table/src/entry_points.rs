@@ -14,7 +14,8 @@ const HANDLER_OWNERS: &[&str] = &["Comm", "Win", "File", "Session"];
 /// Profiles cover the functions of the `standard` table, so that ranks with different ABIs agree on them.
 pub fn write(table: &Table, standard: &Table) -> String {
     let is_timed = |function: &&Function| function.returns.is_none() && function.name != "MPI_Finalize";
-    let timed: Vec<&str> = standard.functions().filter(is_timed).map(|function| function.name.as_str()).collect();
+    let timed: Vec<&str> =
+        standard.functions().filter(is_timed).map(|function| function.name.as_str()).collect();
     let chapters = table.chapters.iter().filter(|chapter| !chapter.functions.is_empty());
     let modules: String = join(chapters, "\n", |chapter| {
         format!(

@@ -154,7 +154,8 @@ mod tests {
 
     #[test]
     fn borrowed_parameters_keep_their_brackets() {
-        let functions = chapter("A([x: int, y: int[]], z: int[x])\r\nB(..A,\r\n\tw: int) = a | b", Abi::Mpich).unwrap();
+        let functions =
+            chapter("A([x: int, y: int[]], z: int[x])\r\nB(..A,\r\n\tw: int) = a | b", Abi::Mpich).unwrap();
         let marks: Vec<_> = functions[1].parameters.iter().map(|it| (it.is_joined, it.is_borrowed)).collect();
         assert_eq!(marks, [(false, true), (true, true), (false, true), (false, false)]);
         assert_eq!(functions[1].finisher.as_deref(), Some("b"));
@@ -162,6 +163,9 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_with_its_row() {
-        assert_eq!(chapter("A(n: number)", Abi::Mpich).err().unwrap(), "number is not a type, in A(n: number)");
+        assert_eq!(
+            chapter("A(n: number)", Abi::Mpich).err().unwrap(),
+            "number is not a type, in A(n: number)"
+        );
     }
 }
