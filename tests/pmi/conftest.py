@@ -10,12 +10,16 @@ from harness.needs import need
 
 HERE = Path(__file__).parent
 
-# What each peer needs to keep to loopback. MPICH's other network module cannot name its ports.
+# What each peer needs to keep to loopback and not search for other networks. MPICH's other network module
+# cannot name its ports.
 PEER_SETTINGS = {
     "mpich": {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"},
     "intel": {"I_MPI_OFI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"},
     "openmpi": {
         "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,sm,tcp",
+        "OMPI_MCA_osc": "sm",
+        "OMPI_MCA_coll": "basic,inter,libnbc,self",
         "OMPI_MCA_btl_tcp_if_include": "lo",
         "OMPI_MCA_mpi_yield_when_idle": 1,
     },
