@@ -7,7 +7,9 @@ import pytest
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("program", ["environment", "handles", "errors", "attributes", "tool", "profiled"])
+@pytest.mark.parametrize(
+    "program", "environment handles errors attributes tool profiled window_forms".split()
+)
 def test_program_passes(obelia, abi, program):
     obelia.run("-n", 2, abi.compile(HERE / f"{program}.c"), env={"OBELIA_TRANSPORTS": "shm,tcp"})
 

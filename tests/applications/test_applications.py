@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.mpi import Layout
 from harness.needs import cached
 
 HERE = Path(__file__).parent
 LIBRARIES = f"solvers/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
-FACTORIZATIONS = "lu dblu dtlu gblu llt pbllt ptllt inv qr brd hrd trd ls nep".split()
+METHODS = "lu dblu dtlu gblu llt pbllt ptllt inv qr brd hrd trd ls nep".split()
 
 
 @pytest.fixture
@@ -50,32 +51,27 @@ def test_scalapack_factorizes_on_two_ranks(debian, tmp_path):
     assert "8 tests completed and passed" in debian(2, cached(LIBRARIES) / "scalapack/mpich-tests/xdlu")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            f"x{precision}{method}", marks=[] if precision + method in ("dqr", "zllt") else pytest.mark.soak
-        )
-        for precision in "sdcz"
-        for method in FACTORIZATIONS
-    ],
-)
+@pytest.mark.soak
+@pytest.mark.parametrize("name", [f"x{precision}{method}" for precision in "sdcz" for method in METHODS])
 def test_scalapack_tester_passes(scalapack, name):
     output = scalapack(name)
     assert re.search(r"[1-9]\d* tests completed and passed", output)
     assert re.search(r" 0 tests completed and failed", output)
 
 
+@pytest.mark.parametrize("layout", [Layout(1), pytest.param(Layout(3), marks=pytest.mark.soak)])
 @pytest.mark.parametrize("name", [pytest.param("xshseqr", marks=pytest.mark.soak), "xdhseqr"])
 def test_scalapack_tester_on_the_fortran_binding_passes(scalapack, name):
     output = scalapack(name)
     assert "PASSED" in output and "FAILED" not in output
 
 
-@pytest.mark.parametrize("name", [pytest.param("xCbtest", marks=pytest.mark.soak), "xFbtest"])
+@pytest.mark.soak
+@pytest.mark.parametrize("name", ["xCbtest", "xFbtest"])
 def test_blacs_tester_passes(scalapack, name):
     # Its last test is of BLACS_ABORT.
-    assert "THERE WERE NO FAILURES IN THIS TEST RUN" in scalapack(name, status=255)
+    failures = re.findall(r"(\d+) FAILED", scalapack(name, status=255))
+    assert len(failures) > 20 and set(failures) == {"0"}
 
 
 @pytest.mark.parametrize(
