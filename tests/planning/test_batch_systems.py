@@ -22,7 +22,12 @@ def hosts_of_pi(output):
 
 def test_sbatch_gives_the_ranks_the_places_that_srun_would(obelia, slurm, pi, tmp_path):
     batch = f"srun hostname >by-srun && {obelia.mpiexec} {pi} >by-mpiexec"
-    job.run("sbatch", "--wait", "-N4", "-n9", "--wrap", batch, on=slurm, cwd=tmp_path)
+    with job.start(
+        "sbatch", "-N4", "-n9", "--wrap", f"{batch}; touch done", on=slurm, cwd=tmp_path
+    ) as submitted:
+        # sbatch --wait would look only every few seconds.
+        assert job.wait_until((tmp_path / "done").exists, job.TIMEOUT)
+        submitted.finish()
     places = sorted((tmp_path / "by-srun").read_text().split())
     assert len(places) == 9
     assert hosts_of_pi((tmp_path / "by-mpiexec").read_text()) == places
