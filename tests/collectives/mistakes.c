@@ -37,7 +37,7 @@ static void bad_arguments(void) {
     MPI_Comm_free(&inter), MPI_Type_free(&loose);
 
     /* A short receiver hears of it, through its request too, and later calls still work. */
-    for (int call = 0; call < 10; call++) {
+    for (int call = 0; call < 20; call++) {
         CHECK_FAILS(MPI_Bcast(in, 2 - rank, MPI_INT, 0, WORLD), rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
         MPI_Ibcast(in, 1 + rank, MPI_INT, 0, WORLD, &request);
         CHECK_FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), rank ? MPI_ERR_NOT_SAME : MPI_SUCCESS);

@@ -208,6 +208,14 @@ int main(int argc, char **argv) {
     int side = 0;
     MPI_Comm_split(WORLD, 0, draw(&private, 1000), &shuffled);
 
+    /* These two get their shared memory, for blocking calls and for others. */
+    for (int call = 0; call < 40; call++) {
+        MPI_Request request;
+        MPI_Ibarrier(call % 2 ? WORLD : shuffled, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Barrier(call % 2 ? WORLD : shuffled);
+    }
+
     for (int left = atoi(argv[2]); left > 0; left--) {
         /* A new communicator has no shared memory yet, so it shows the algorithms made of messages. */
         int where = draw(&common, 5);

@@ -75,6 +75,16 @@ static void one_moves_on_while_its_rank_waits_for_a_message(void) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void blocking_and_nonblocking_ones_count_apart(void) {
+    MPI_Request request;
+    int sum = 1;
+    if (rank % 2) MPI_Barrier(WORLD);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    if (rank % 2 == 0) MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(sum, size);
+}
+
 static void persistent_ones_restart_in_any_order(void) {
     int in, sum, largest;
     MPI_Request requests[2];
@@ -154,6 +164,7 @@ int main(void) {
     a_root_may_run_far_ahead_and_free_the_communicator();
     many_may_be_under_way_around_blocking_ones();
     one_moves_on_while_its_rank_waits_for_a_message();
+    blocking_and_nonblocking_ones_count_apart();
     persistent_ones_restart_in_any_order();
     if (size < 4) any_number_of_communicators_may_be_busy();
     sums_have_the_same_bits();

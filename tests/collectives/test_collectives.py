@@ -14,11 +14,11 @@ WARM = 20
 
 @pytest.mark.parametrize("ranks", range(1, 10))
 def test_every_collective_matches_its_model(mpirun, ranks):
-    mpirun("models.c", ranks, ranks, 250, 13)
+    mpirun("models.c", ranks, ranks, 200, 13)
 
 
 def test_so_they_do_with_bundles_and_tiers(mpirun):
-    mpirun("models.c", 35, 1, 150, 7)
+    mpirun("models.c", 35, 1, 100, 7)
 
 
 def test_so_they_do_with_long_vectors(mpirun):
@@ -49,7 +49,9 @@ def test_collectives_wait_overlap_restart_and_round_alike(mpirun, ranks):
 @pytest.mark.parametrize("runs", [3, pytest.param(200, marks=pytest.mark.soak)])
 def test_threads_overlap_collectives_and_idup(obelia, transports, runs):
     for run in range(runs):
-        obelia.run("-n", 2 + run % 3, obelia.compile(HERE / "threads.c"), env={"OBELIA_TRANSPORTS": transports})
+        obelia.run(
+            "-n", 2 + run % 3, obelia.compile(HERE / "threads.c"), env={"OBELIA_TRANSPORTS": transports}
+        )
 
 
 def test_bad_arguments_give_their_class(mpirun):

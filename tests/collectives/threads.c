@@ -4,7 +4,7 @@
 
 #include "../harness/check.h"
 
-enum { THREADS = 3, ROUNDS = 12, LONG = 12000 };
+enum { THREADS = 3, ROUNDS = 20, LONG = 12000 };
 static MPI_Comm comms[THREADS];
 
 static void *work(void *argument) {
@@ -19,7 +19,7 @@ static void *work(void *argument) {
         MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_MAX, comms[thread], &requests[0]);
         MPI_Comm_idup(comms[thread], &copy, &requests[1]);
         MPI_Ibcast(&word, 1, MPI_INT, root, comms[thread], &requests[2]);
-        if (round % 2) MPI_Barrier(comms[thread]);
+        if (round % 8) MPI_Barrier(comms[thread]);
         MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
         MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, copy);
         CHECK_EQUAL(word, thread), CHECK_EQUAL(sum, thread * size);

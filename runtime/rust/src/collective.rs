@@ -77,13 +77,13 @@ impl Communicator<'_> {
 
     /// Copies the root's `values` over everybody's.
     pub fn broadcast<T: Plain>(&self, values: &mut [T], root: u32) -> Result<()> {
-        self.comm.run(&Collective::Broadcast { buffer: target(values), root: self.root(root)? })
+        self.comm.run(Collective::Broadcast { buffer: target(values), root: self.root(root)? })
     }
 
     /// Combines everybody's `values`, index by index. All ranks get the same bits.
     #[inline]
     pub fn all_reduce<T: Number>(&self, values: &mut [T], op: Op) -> Result<()> {
-        self.comm.run(&Collective::Allreduce(reduction(values, op)?))
+        self.comm.run(Collective::Allreduce(reduction(values, op)?))
     }
 
     /// Like [`Communicator::all_reduce`] with any associative function, which takes the lower ranks first.
@@ -102,21 +102,21 @@ impl Communicator<'_> {
 
     /// Combines the `values` of the ranks up to and including ours.
     pub fn scan<T: Number>(&self, values: &mut [T], op: Op) -> Result<()> {
-        self.comm.run(&Collective::Scan(reduction(values, op)?))
+        self.comm.run(Collective::Scan(reduction(values, op)?))
     }
 
     /// Puts everybody's `values` into the root's `all`, in the order of the ranks. Others may pass an empty slice.
     pub fn gather<T: Plain>(&self, values: &[T], all: &mut [T], root: u32) -> Result<()> {
         let blocks: Blocks =
             if self.rank() == root { self.blocks(&target(all), values)? } else { Blocks::NONE };
-        self.comm.run(&Collective::Gather { own: Some(source(values)), blocks, root: self.root(root)? })
+        self.comm.run(Collective::Gather { own: Some(source(values)), blocks, root: self.root(root)? })
     }
 
     /// The reverse of [`Communicator::gather`].
     pub fn scatter<T: Plain>(&self, all: &[T], into: &mut [T], root: u32) -> Result<()> {
         let blocks: Blocks =
             if self.rank() == root { self.blocks(&source(all), into)? } else { Blocks::NONE };
-        self.comm.run(&Collective::Scatter { own: Some(target(into)), blocks, root: self.root(root)? })
+        self.comm.run(Collective::Scatter { own: Some(target(into)), blocks, root: self.root(root)? })
     }
 
     /// Puts everybody's `values` into everybody's `all`, in the order of the ranks.
@@ -130,7 +130,7 @@ impl Communicator<'_> {
     /// });
     /// ```
     pub fn all_gather<T: Plain>(&self, values: &[T], all: &mut [T]) -> Result<()> {
-        self.comm.run(&Collective::Allgather {
+        self.comm.run(Collective::Allgather {
             own: Some(source(values)),
             blocks: self.blocks(&target(all), values)?,
         })
@@ -145,7 +145,7 @@ impl Communicator<'_> {
     pub fn all_to_all<T: Plain>(&self, values: &[T], into: &mut [T]) -> Result<()> {
         let part: &[T] = &values[..values.len() / self.size() as usize];
         let (outgoing, incoming) = (self.blocks(&source(values), part)?, self.blocks(&target(into), part)?);
-        self.comm.run(&Collective::Alltoall { outgoing: Some(outgoing), incoming })
+        self.comm.run(Collective::Alltoall { outgoing: Some(outgoing), incoming })
     }
 
     /// Gives each rank its one of `parts`, which may differ in length, and returns what each gave us.

@@ -124,6 +124,8 @@ pub struct Seat {
     awaited: [Readership; SLOTS],
     /// The last thing that we learnt of others' progress. It saves fetching their cache lines.
     known: Readership,
+    /// What [`Seat::has_news_of`] last saw.
+    glimpsed: u64,
     /// Keeps `desks` mapped.
     _region: Option<Region>,
 }
@@ -135,7 +137,15 @@ impl Seat {
     /// The desks are new and nobody else takes this seat. A member reads a note only after it has seen
     /// it [`Sighting::Posted`], and only if the author named it as a reader.
     pub unsafe fn new(desks: &'static [Desk], me: usize) -> Self {
-        Self { desks, me, round: 1, awaited: Default::default(), known: Readership::default(), _region: None }
+        Self {
+            desks,
+            me,
+            round: 1,
+            awaited: Default::default(),
+            known: Readership::default(),
+            glimpsed: 0,
+            _region: None,
+        }
     }
 
     /// Sits down at the desks that fill `region`.
@@ -179,7 +189,7 @@ impl Seat {
     }
 
     /// Posts the note of `round`, this one or a later, if no [`Seat::laggard`] is in the way.
-    #[inline]
+    #[inline(always)]
     pub fn post(
         &mut self,
         round: u64,
@@ -241,6 +251,12 @@ impl Seat {
         desk.slot(self.round).text.read();
         // SAFETY: the author leaves the note alone until we finish the round, which ends this borrow.
         unsafe { slice::from_raw_parts(desk.text(self.round, bytes), bytes) }
+    }
+
+    /// Fetches the progress of `member`. If it is news, the line came from that member's cache.
+    pub fn has_news_of(&mut self, member: usize) -> bool {
+        let finished: u64 = self.desks[member].progress.finished.load(Relaxed);
+        std::mem::replace(&mut self.glimpsed, finished) != finished && finished != self.known.round
     }
 
     /// Lets go of this round's notes and moves to the next round.

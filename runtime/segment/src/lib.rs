@@ -6,6 +6,7 @@
 
 pub mod board;
 pub mod copy;
+mod distance;
 mod doorbell;
 mod fence;
 pub mod handover;
@@ -17,6 +18,7 @@ mod resident;
 pub mod ring;
 pub mod sync;
 
+pub use distance::Distance;
 pub use doorbell::{Doorbell, Ticket};
 pub use fence::{Fences, Scope};
 pub use inbox::{Inbox, SharedWriter};

@@ -9,7 +9,7 @@ use obelia_datatype::Buffer;
 use obelia_protocol::Context;
 
 use super::{Collective, shared::Venue, signature::Signature};
-use crate::{Class, Comm, Error, Result};
+use crate::{Comm, Error, Result};
 
 /// Collectives that all ranks call in the same order.
 #[derive(Default)]
@@ -33,6 +33,14 @@ impl Series {
 pub(super) enum Style {
     Blocking,
     Nonblocking,
+}
+
+impl Style {
+    /// The context of the call that has `number` among those of this style.
+    #[inline]
+    pub fn context(self, parent: Context, number: u64) -> Context {
+        parent.derive(2 * number + self as u64)
+    }
 }
 
 /// A collective under way.
@@ -65,7 +73,7 @@ impl<'a> Call<'a> {
     /// Each call has a context of its own, which leaves the tag free for the signature.
     #[inline]
     pub fn context(&self) -> Context {
-        self.series_context.derive(self.number)
+        self.style.context(self.series_context, self.number)
     }
 
     /// Notes an error. The first is kept.
@@ -88,8 +96,7 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn check_size(&self, rank: usize, theirs: usize, ours: usize) -> bool {
         if theirs != ours {
-            let class: Class = if theirs > ours { Class::Truncate } else { Class::NotSame };
-            self.fail(self.signature.size_conflict(rank, theirs, ours, class));
+            self.fail(self.signature.size_conflict(rank, Some(theirs), ours));
         }
         theirs == ours
     }

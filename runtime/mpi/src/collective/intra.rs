@@ -28,9 +28,12 @@ pub(super) async fn perform(call: &Call<'_>, collective: &Collective) {
 async fn step(team: Team<'_>, collective: &Collective, may_share: bool) {
     if may_share
         && Board::suits(collective, team.size)
-        && let Some(mut board) = Board::take_turn(team).await
+        && let Some(mut turn) = team.call.series.venue.take_turn(team).await
     {
+        let (call, board) = (team.call, turn.board());
+        board.begin(call.signature, call.number, call.style);
         board.perform(collective).await;
+        board.outcome().unwrap_or_else(|error| call.fail(error));
     } else {
         team.perform(collective).await;
     }

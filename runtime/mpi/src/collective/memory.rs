@@ -4,7 +4,6 @@
 use std::{mem::MaybeUninit, ops::Range};
 
 use obelia_datatype::{Buffer, Datatype, Storage};
-use smallvec::SmallVec;
 
 /// An array of items of one datatype. Unlike a [`Buffer`], it can be cut between any two of them.
 #[derive(Clone, Debug)]
@@ -27,59 +26,59 @@ impl Items {
     ///
     /// # Safety
     /// As for [`Buffer::new`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(base: *mut u8, count: usize, datatype: Datatype) -> Self {
         Self { base, count, datatype }
     }
 
     /// The bytes of a buffer, if they are adjacent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes_of(buffer: &Buffer) -> Option<Self> {
         Some(Self { base: buffer.contiguous()?, count: buffer.len(), datatype: Datatype::BYTE })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn base(&self) -> *mut u8 {
         self.base
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&self) -> usize {
         self.count
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn datatype(&self) -> &Datatype {
         &self.datatype
     }
 
     /// The size when packed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(&self) -> usize {
         self.count * self.datatype.size()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn slice(&self, range: Range<usize>) -> Self {
         Self { base: self.start_of(&range), count: range.len(), datatype: self.datatype.clone() }
     }
 
     /// The items in `range`, as a message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn part(&self, range: Range<usize>) -> Buffer {
         // SAFETY: the range is within the memory that our maker vouched for.
         unsafe { Buffer::new(self.start_of(&range), range.len(), &self.datatype) }
     }
 
     /// All the items, as a message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn buffer(&self) -> Buffer {
         // SAFETY: our maker vouched for this memory.
         unsafe { Buffer::new(self.base, self.count, &self.datatype) }
     }
 
     /// Copies `source` over our first items, unless they are the same.
-    #[inline]
+    #[inline(always)]
     pub(super) fn assign(&self, source: &Self) {
         if self.base != source.base {
             self.buffer().copy_from(&source.buffer());
@@ -100,7 +99,7 @@ impl Items {
         unsafe { buffer.unpack_from(offset, self.base, self.count) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_of(&self, range: &Range<usize>) -> *mut u8 {
         assert!(range.start <= range.end && range.end <= self.count);
         self.base.wrapping_offset((range.start as isize).wrapping_mul(self.datatype.extent()))
@@ -118,19 +117,19 @@ pub enum Blocks {
         each: usize,
     },
     /// Those of the `v` and `w` forms.
-    Uneven(SmallVec<[Buffer; 4]>),
+    Uneven(Vec<Buffer>),
 }
 
 impl Blocks {
     /// Stands for even blocks that are ignored at this rank.
     pub const NONE: Self = Self::Even { all: Items::NONE, each: 0 };
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_even(&self) -> bool {
         matches!(self, Self::Even { .. })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, index: usize) -> Buffer {
         match self {
             Self::Even { all, each } => all.part(index * each..(index + 1) * each),
@@ -139,13 +138,13 @@ impl Blocks {
     }
 
     /// The size of each even block of a gather or scatter. Only the root has the blocks, and only it may be in place.
-    #[inline]
+    #[inline(always)]
     pub(super) fn size_of_each(&self, own: Option<&Buffer>) -> usize {
         own.map_or_else(|| self.longest(), Buffer::len)
     }
 
     /// The packed size of the largest block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn longest(&self) -> usize {
         match self {
             Self::Even { all, each } => each * all.datatype.size(),
@@ -160,16 +159,25 @@ pub enum Shares {
     /// Each gets this many items.
     Even(usize),
     /// Each share ends at this item.
-    Ends(SmallVec<[usize; 4]>),
+    Ends(Vec<usize>),
 }
 
 impl Shares {
     /// The items of `rank`.
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, rank: usize) -> Range<usize> {
         match self {
             Self::Even(each) => rank * each..(rank + 1) * each,
             Self::Ends(ends) => rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank],
+        }
+    }
+
+    /// The number of items in the largest.
+    #[inline(always)]
+    pub(super) fn longest(&self) -> usize {
+        match self {
+            Self::Even(each) => *each,
+            Self::Ends(ends) => (0..ends.len()).map(|rank| self.of(rank).len()).max().unwrap_or(0),
         }
     }
 
@@ -192,7 +200,7 @@ pub(super) struct Room {
 }
 
 impl Room {
-    #[inline]
+    #[inline(always)]
     pub fn new() -> Self {
         Self { inside: MaybeUninit::uninit(), outside: None }
     }
@@ -221,13 +229,13 @@ impl Room {
 }
 
 /// The bytes of `span` that `buffer` has.
-#[inline]
+#[inline(always)]
 pub(super) fn within(buffer: &Buffer, span: &Range<usize>) -> Range<usize> {
     span.start.min(buffer.len())..span.end.min(buffer.len())
 }
 
 /// Copies the packed bytes in `span`, as far as both buffers have them.
-#[inline]
+#[inline(always)]
 pub(super) fn copy_span(to: &Buffer, from: &Buffer, span: &Range<usize>) {
     let span: Range<usize> = within(to, &within(from, span));
     match (to.contiguous(), from.contiguous()) {
@@ -249,7 +257,7 @@ fn copy_staged(to: &Buffer, from: &Buffer, span: Range<usize>) {
 }
 
 /// Cuts `whole` into pieces of `size`, of which the last may be shorter.
-#[inline]
+#[inline(always)]
 pub(super) fn pieces(whole: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let end: usize = whole.end;
     whole.step_by(size).map(move |start| start..end.min(start + size))

@@ -1,9 +1,9 @@
 //! Collective operations.
 //!
 //! A [`Collective`] describes one with all its arguments. Each algorithm is an `async fn`, so the compiler
-//! writes its schedule: [`Comm::run`] waits for it, and [`Comm::start`] and [`Comm::persist`] hand it to
-//! the progress engine. From the top:
+//! writes its schedule. From the top:
 //!
+//! - `forms` waits for the schedule, or hands it to the progress engine;
 //! - `intra` and `inter` split an operation into steps within and between nodes;
 //! - `messages` has the algorithms that work anywhere, and `shared` those on a node's shared memory;
 //! - `order` fixes how reductions associate, so that every algorithm gives the same bits.
@@ -12,6 +12,7 @@
 //! what they all know: the communicator, the operation, and sizes in packed bytes.
 
 mod call;
+mod forms;
 mod inter;
 mod intra;
 mod memory;
@@ -23,18 +24,17 @@ mod shared;
 mod signature;
 mod slices;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use obelia_datatype::Buffer;
-use obelia_protocol::Context;
 
-use self::call::{Call, Series, Style};
+use self::call::{Series, Style};
 pub use self::{
+    forms::Strand,
     memory::{Blocks, Items, Shares},
     reduction::Reduction,
     slices::Plain,
 };
-use crate::{Comm, Request, Result, Status};
 
 /// A collective operation with this rank's arguments, already checked.
 ///
@@ -90,7 +90,7 @@ pub enum Collective {
 
 impl Collective {
     /// Whether every rank of an intracommunicator can tell that there is no data.
-    #[inline]
+    #[inline(always)]
     fn is_empty(&self) -> bool {
         match self {
             Self::Broadcast { buffer, .. } => buffer.is_empty(),
@@ -104,7 +104,7 @@ impl Collective {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduction(&self) -> Option<&Reduction> {
         match self {
             Self::Reduce { reduction, .. } | Self::ReduceScatter { reduction, .. } => Some(reduction),
@@ -135,76 +135,19 @@ impl Root {
 /// What a communicator's collectives keep between calls. It starts out with nothing allocated.
 #[derive(Default)]
 pub(crate) struct State {
-    series: Series,
+    /// The standard orders all of a communicator's collectives, but other libraries let ranks interleave these two
+    /// kinds differently, and programs have come to rely on it.
+    blocking: Series,
+    nonblocking: Series,
     spread: OnceLock<nodes::Spread>,
 }
 
-impl Comm {
-    /// Performs `collective`, and returns when our part is done.
-    #[inline]
-    pub fn run(&self, collective: &Collective) -> Result<()> {
-        let series: &Series = &self.collectives().series;
-        let call = Call::new(self, series, self.collective_context(), Style::Blocking, collective);
-        self.runtime().block_on_collective(self.context(), perform(&call, collective));
-        call.outcome()
-    }
-
-    /// Starts `collective`.
-    pub fn start(&self, collective: Collective) -> Request {
-        let comm: Self = self.clone();
-        // The task is polled at once, so calls take their numbers in the program's order.
-        Request::spawn(self.runtime(), self.context(), async move {
-            let series: &Series = &comm.collectives().series;
-            let call = Call::new(&comm, series, comm.collective_context(), Style::Nonblocking, &collective);
-            perform(&call, &collective).await;
-            call.outcome().map(|()| Status::EMPTY)
-        })
-    }
-
-    /// Makes a persistent request. Ranks may start theirs in different orders, so each has a strand of its own.
-    pub fn persist(&self, collective: Collective) -> Request {
-        let (runtime, owner) = (self.runtime(), self.context());
-        let plan: Arc<(Strand, Collective)> = Arc::new((self.strand(), collective));
-        Request::persistent(owner, move || {
-            let plan: Arc<(Strand, Collective)> = Arc::clone(&plan);
-            Ok(Request::spawn(runtime, owner, async move {
-                plan.0.perform(&plan.1).await.map(|()| Status::EMPTY)
-            }))
-        })
-    }
-
-    /// Branches off a strand. Collective, though nothing is sent.
-    pub fn strand(&self) -> Strand {
-        let context: Context = self.collective_context().derive(self.collectives().series.next_number());
-        Strand { comm: self.clone(), series: Series::default(), context }
-    }
-
-    /// Returns once every rank, of both groups if there are two, has called it.
-    pub fn barrier(&self) -> Result<()> {
-        self.run(&Collective::Barrier)
-    }
-}
-
-/// A series of collectives whose order is independent of the communicator's, for a task to await one by one.
-pub struct Strand {
-    comm: Comm,
-    series: Series,
-    context: Context,
-}
-
-impl Strand {
-    async fn perform(&self, collective: &Collective) -> Result<()> {
-        let call = Call::new(&self.comm, &self.series, self.context, Style::Nonblocking, collective);
-        perform(&call, collective).await;
-        call.outcome()
-    }
-}
-
-#[inline]
-async fn perform(call: &Call<'_>, collective: &Collective) {
-    if call.comm.is_inter() {
-        Box::pin(inter::perform(call, collective)).await;
-    } else {
-        intra::perform(call, collective).await;
+impl State {
+    #[inline(always)]
+    fn series(&self, style: Style) -> &Series {
+        match style {
+            Style::Blocking => &self.blocking,
+            Style::Nonblocking => &self.nonblocking,
+        }
     }
 }

@@ -45,7 +45,7 @@ impl Signature {
     pub const BITS: u32 = 26;
     const KIND_BITS: u32 = 5;
 
-    #[inline]
+    #[inline(always)]
     pub fn of(collective: &Collective) -> Self {
         let by = |blocks: &Blocks, even: Kind, uneven: Kind| if blocks.is_even() { even } else { uneven };
         let (kind, root) = match collective {
@@ -95,9 +95,12 @@ impl Signature {
         )
     }
 
-    /// The error for `rank` having `theirs` bytes where we have `ours`.
+    /// The error for `rank` having `theirs` bytes where we have `ours`. `None` is some larger number.
     #[cold]
-    pub fn size_conflict(self, rank: usize, theirs: impl fmt::Display, ours: usize, class: Class) -> Error {
+    pub fn size_conflict(self, rank: usize, theirs: Option<usize>, ours: usize) -> Error {
+        let class: Class =
+            if theirs.is_none_or(|theirs| theirs > ours) { Class::Truncate } else { Class::NotSame };
+        let theirs: String = theirs.map_or("more".into(), |theirs| theirs.to_string());
         Error::new(
             class,
             format!("sizes do not match in {self}: rank {rank} has {theirs} bytes where we have {ours}"),

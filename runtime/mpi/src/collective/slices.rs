@@ -43,7 +43,7 @@ fn allgather_in_place<T: Plain>(all: &mut [T]) -> Collective {
 impl Comm {
     /// Copies the root's `values` over everybody's.
     pub fn broadcast_slice<T: Plain>(&self, values: &mut [T], root: usize) -> Result<()> {
-        self.local().run(&Collective::Broadcast { buffer: target(values).buffer(), root: Root::Local(root) })
+        self.local().run(Collective::Broadcast { buffer: target(values).buffer(), root: Root::Local(root) })
     }
 
     /// The root's `values`, whose number only it knows.
@@ -58,14 +58,14 @@ impl Comm {
     /// Everybody's value, by rank.
     pub fn allgather_value<T: Plain>(&self, value: T) -> Result<Vec<T>> {
         let mut all: Vec<T> = vec![value; self.size() as usize];
-        self.local().run(&allgather_in_place(&mut all))?;
+        self.local().run(allgather_in_place(&mut all))?;
         Ok(all)
     }
 
     /// Everybody's values, of any lengths, by rank.
     pub fn allgather_slices<T: Plain>(&self, values: &[T]) -> Result<Vec<Vec<T>>> {
         let (all, blocks) = lists(self.allgather_value(values.len() as u64)?);
-        self.local().run(&Collective::Allgather { own: Some(source(values).buffer()), blocks })?;
+        self.local().run(Collective::Allgather { own: Some(source(values).buffer()), blocks })?;
         Ok(all)
     }
 
@@ -85,7 +85,7 @@ impl Comm {
         let reducer: Reducer = Reducer::new(&op, &datatype)?;
         // SAFETY: as in `target`.
         let items: Items = unsafe { Items::new(values.as_mut_ptr().cast(), values.len(), datatype) };
-        self.local().run(&Collective::Allreduce(Reduction::new(items.clone(), items, reducer)))
+        self.local().run(Collective::Allreduce(Reduction::new(items.clone(), items, reducer)))
     }
 
     /// Combines everybody's value, in the order of the ranks.
@@ -99,7 +99,7 @@ impl Comm {
         let mut received: Vec<T> = zeroed(self.size() as usize);
         let [outgoing, incoming] =
             [source(values), target(&mut received)].map(|all| Blocks::Even { all, each: size_of::<T>() });
-        self.local().run(&Collective::Alltoall { outgoing: Some(outgoing), incoming })?;
+        self.local().run(Collective::Alltoall { outgoing: Some(outgoing), incoming })?;
         Ok(received)
     }
 
@@ -108,7 +108,7 @@ impl Comm {
         let lengths: Vec<u64> = values.iter().map(|list| list.len() as u64).collect();
         let (received, incoming) = lists(self.alltoall_values(&lengths)?);
         let outgoing = Blocks::Uneven(values.iter().map(|list| source(list).buffer()).collect());
-        self.local().run(&Collective::Alltoall { outgoing: Some(outgoing), incoming })?;
+        self.local().run(Collective::Alltoall { outgoing: Some(outgoing), incoming })?;
         Ok(received)
     }
 
@@ -129,7 +129,7 @@ impl Comm {
             Collective::Broadcast { buffer: theirs, root: Root::Remote(0) },
         ];
         turns.rotate_left(usize::from(self.is_first_side()));
-        turns.iter().try_for_each(|turn| self.run(turn))
+        turns.into_iter().try_for_each(|turn| self.run(turn))
     }
 }
 

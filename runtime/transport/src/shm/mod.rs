@@ -5,7 +5,6 @@
 //! inherent methods, so that nothing on this path is an indirect call.
 #![allow(unsafe_code)]
 
-mod distance;
 mod outlet;
 mod uniform;
 

@@ -2,11 +2,11 @@
 #![allow(unsafe_code)]
 
 use obelia_segment::{
-    Doorbell, Inbox, Region, Segment, copy,
+    Distance, Doorbell, Inbox, Region, Segment, copy,
     ring::{Cursor, Ring, Writer},
 };
 
-use super::{INVITATION, distance::Distance};
+use super::INVITATION;
 use crate::Head;
 
 /// A ring is earned by this many frames, where each KiB counts as one more.

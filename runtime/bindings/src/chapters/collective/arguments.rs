@@ -9,13 +9,13 @@ use crate::{argument::Pointer, chapters::operations::Operator, prelude::*};
 type Type = Handle<kind::Datatype>;
 
 /// The blocks that `typed` describes the first of, one for each of `ranks` ranks.
-#[inline]
+#[inline(always)]
 pub fn even(typed: Typed, ranks: usize) -> Result<Blocks> {
     let Typed { address, count: each, datatype } = typed;
     Ok(Blocks::Even { all: items(address, each.saturating_mul(ranks), &datatype)?, each })
 }
 
-#[inline]
+#[inline(always)]
 fn items(address: Address, count: usize, datatype: &Datatype) -> Result<Items> {
     address.buffer(count, datatype)?;
     // SAFETY: the standard obliges the program to keep this memory valid until the operation is complete.
@@ -56,7 +56,7 @@ impl<Count: Integer, Displacement: Integer, T> Decode<Four<Count, Displacement, 
 where
     Types: Decode<T>,
 {
-    #[inline]
+    #[inline(always)]
     fn decode(four: Argument<Four<Count, Displacement, T>>) -> Checked<Self> {
         let (address, counts, displacements, types) = four.value;
         let (counts, displacements) = (counts.decode()?, displacements.decode()?);
@@ -83,7 +83,11 @@ impl Uneven {
             ensure!(!self.is_in_place(), Buffer, "this buffer may not be MPI_IN_PLACE");
             self.address.offset(self.displacements.get(rank)?.wrapping_mul(unit)).buffer(count, &datatype)
         };
-        (0..ranks).map(block).collect::<Result<_>>().map(Blocks::Uneven)
+        let mut blocks: Vec<Buffer> = Vec::with_capacity(ranks);
+        for rank in 0..ranks {
+            blocks.push(block(rank)?);
+        }
+        Ok(Blocks::Uneven(blocks))
     }
 }
 
@@ -116,8 +120,10 @@ impl<Count> Operands<Count> {
         let is_in_place: bool = self.send.is_in_place() && !comm.is_inter();
         ensure!(!is_in_place || gets.is_some(), Buffer, "only the root's sendbuf may be MPI_IN_PLACE");
         let source: Address = if is_in_place { self.receive } else { self.send };
-        let input: Items = gives.map_or(Ok(Items::NONE), |count| items(source, count, &datatype))?;
-        let output: Items = gets.map_or(Ok(Items::NONE), |count| items(self.receive, count, &datatype))?;
+        let input: Items =
+            if let Some(count) = gives { items(source, count, &datatype)? } else { Items::NONE };
+        let output: Items =
+            if let Some(count) = gets { items(self.receive, count, &datatype)? } else { Items::NONE };
         Ok(Reduction::new(input, output, self.op?.reducer(datatype)?))
     }
 
@@ -126,7 +132,7 @@ impl<Count> Operands<Count> {
     }
 
     /// The reduction of a reduce-scatter.
-    #[inline]
+    #[inline(always)]
     pub fn shared_out(&self, shares: &Shares, comm: &Comm) -> Result<Reduction> {
         let total: usize = shares.of(comm.size() as usize - 1).end;
         self.reduction(Some(total), Some(shares.of(comm.rank() as usize).len()), comm)

@@ -16,10 +16,10 @@ type Plan<'a> = (Collective, &'a Comm);
 
 #[inline(always)]
 pub fn run((collective, comm): Plan<'_>) -> Result<()> {
-    comm.run(&collective)
+    comm.run(collective)
 }
 
-#[inline]
+#[inline(always)]
 pub fn start((collective, comm): Plan<'_>) -> Result<Request> {
     Ok(comm.start(collective))
 }
@@ -73,7 +73,8 @@ impl Role {
 
 #[inline(always)]
 fn rooted(root: i32, comm: &Comm, describe: impl FnOnce(Role) -> Result<Collective>) -> Result<Plan<'_>> {
-    Ok((Role::of(root, comm)?.map_or(Ok(Collective::Abstain), describe)?, comm))
+    let Some(role) = Role::of(root, comm)? else { return Ok((Collective::Abstain, comm)) };
+    Ok((describe(role)?, comm))
 }
 
 /// How many blocks a collective has.
@@ -89,17 +90,17 @@ fn sent<T>(outgoing: Option<T>, comm: &Comm) -> Result<Option<T>> {
     Ok(outgoing)
 }
 
-#[inline]
+#[inline(always)]
 pub fn barrier(comm: &Comm) -> Result<Plan<'_>> {
     Ok((Collective::Barrier, comm))
 }
 
-#[inline]
+#[inline(always)]
 pub fn bcast(buffer: Checked<Buffer>, root: i32, comm: &Comm) -> Result<Plan<'_>> {
     rooted(root, comm, |role| Ok(Collective::Broadcast { buffer: buffer?, root: role.root }))
 }
 
-#[inline]
+#[inline(always)]
 pub fn gather(own: Checked<Option<Buffer>>, all: Checked<Typed>, root: i32, comm: &Comm) -> Result<Plan<'_>> {
     rooted(root, comm, |role| {
         Ok(Collective::Gather { own: role.own(own)?, blocks: role.even(all, comm)?, root: role.root })
@@ -112,7 +113,7 @@ pub fn gatherv(own: Checked<Option<Buffer>>, all: Uneven, root: i32, comm: &Comm
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn scatter(
     all: Checked<Typed>,
     own: Checked<Option<Buffer>>,
@@ -130,7 +131,7 @@ pub fn scatterv(all: Uneven, own: Checked<Option<Buffer>>, root: i32, comm: &Com
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn allgather(own: Option<Buffer>, all: Typed, comm: &Comm) -> Result<Plan<'_>> {
     Ok((Collective::Allgather { own: sent(own, comm)?, blocks: even(all, ranks(comm))? }, comm))
 }
@@ -139,9 +140,12 @@ pub fn allgatherv(own: Option<Buffer>, all: Uneven, comm: &Comm) -> Result<Plan<
     Ok((Collective::Allgather { own: sent(own, comm)?, blocks: all.blocks(ranks(comm))? }, comm))
 }
 
-#[inline]
+#[inline(always)]
 pub fn alltoall(outgoing: Option<Typed>, incoming: Typed, comm: &Comm) -> Result<Plan<'_>> {
-    let outgoing: Option<Blocks> = sent(outgoing, comm)?.map(|typed| even(typed, ranks(comm))).transpose()?;
+    let outgoing: Option<Blocks> = match sent(outgoing, comm)? {
+        Some(typed) => Some(even(typed, ranks(comm))?),
+        None => None,
+    };
     Ok((Collective::Alltoall { outgoing, incoming: even(incoming, ranks(comm))? }, comm))
 }
 
@@ -151,7 +155,7 @@ pub fn alltoallv(outgoing: Uneven, incoming: Uneven, comm: &Comm) -> Result<Plan
     Ok((Collective::Alltoall { outgoing, incoming: incoming.blocks(ranks(comm))? }, comm))
 }
 
-#[inline]
+#[inline(always)]
 pub fn reduce(operands: Operands<usize>, root: i32, comm: &Comm) -> Result<Plan<'_>> {
     rooted(root, comm, |role| {
         let (gives, gets) =
@@ -160,12 +164,12 @@ pub fn reduce(operands: Operands<usize>, root: i32, comm: &Comm) -> Result<Plan<
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn allreduce(operands: Operands<usize>, comm: &Comm) -> Result<Plan<'_>> {
     Ok((Collective::Allreduce(operands.reduction(Some(operands.count), Some(operands.count), comm)?), comm))
 }
 
-#[inline]
+#[inline(always)]
 pub fn reduce_scatter_block(operands: Operands<usize>, comm: &Comm) -> Result<Plan<'_>> {
     let fits: bool = operands.count.checked_mul(comm.size() as usize).is_some();
     ensure!(fits, Count, "argument recvcount makes the data larger than memory");

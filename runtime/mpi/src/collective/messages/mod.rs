@@ -10,7 +10,7 @@ mod scan;
 use std::ops::Range;
 
 use obelia_datatype::Buffer;
-use obelia_protocol::{ANY, Context, Envelope, Mode, Outcome, Request, Status};
+use obelia_protocol::{ANY, Context, Envelope, Mode, Outcome, Peer, Request, Status};
 use smallvec::SmallVec;
 
 use super::{Collective, call::Call, memory::pieces, order::doublings, signature::Signature};
@@ -104,13 +104,11 @@ impl<'a> Team<'a> {
         0..self.size
     }
 
-    #[inline]
     pub fn rank(&self, member: usize) -> u32 {
         self.ranks.map_or(member as u32, |ranks| ranks[member])
     }
 
-    #[inline]
-    pub fn peer(&self, member: usize) -> obelia_protocol::Peer {
+    pub fn peer(&self, member: usize) -> Peer {
         self.group.peer(self.rank(member))
     }
 
@@ -172,7 +170,7 @@ impl<'a> Team<'a> {
         if theirs != call.signature {
             call.fail(call.signature.conflict(rank, theirs));
         } else if matches!(status.outcome, Outcome::Truncated) {
-            call.fail(call.signature.size_conflict(rank, "more", expected, Class::Truncate));
+            call.fail(call.signature.size_conflict(rank, None, expected));
         } else if call.check_size(rank, status.bytes, expected) && status.tag & SPOILED != 0 {
             call.fail(Error::new(Class::Other, format!("the {theirs} failed at rank {rank}")));
         }

@@ -1,17 +1,17 @@
 //! Reductions that take their operands straight from the notes.
 #![allow(unsafe_code)]
 
-use std::{mem::MaybeUninit, ops::Range};
+use std::{future::poll_fn, mem::MaybeUninit, ops::Range, task::Poll};
 
 use obelia_datatype::{Buffer, Kernel};
 
 use super::{
     Board,
     relay::{Notes, Route},
-    tiers::{Authors, FLAT, Tiers},
+    tiers::{Authors, FLAT, Tier, Tiers},
 };
 use crate::collective::{
-    memory::{Items, Room, Shares, pieces, within},
+    memory::{Items, Room, Shares, pieces},
     order::halves,
     reduction::Reduction,
 };
@@ -22,86 +22,116 @@ const REDUNDANT_BYTES: usize = 32 << 10;
 /// The size of every predefined type divides it.
 const STRIP_BYTES: usize = 1920;
 
-impl Board<'_> {
+impl Board {
+    /// Whether it is best that the audience reads everything, rather than that each member reduces a share.
+    #[inline(always)]
+    fn is_small(&self, bytes: usize) -> bool {
+        (self.size.min(FLAT) - 2).saturating_mul(bytes) <= REDUNDANT_BYTES
+    }
+
+    #[inline(always)]
+    pub(super) fn reduces_at_once(&self, reduction: &Reduction) -> bool {
+        self.size <= FLAT && self.is_small(reduction.input.bytes()) && is_packed(reduction)
+    }
+
+    #[inline(never)]
+    pub(super) fn reduce_at_once(&mut self, reduction: &Reduction, audience: Range<usize>) -> Poll<()> {
+        let (input, output) = (reduction.input.buffer(), reduction.output.buffer());
+        self.reduce_tier(kernel_of(reduction), self.only_tier(audience), &input, &output)
+    }
+
     /// Gives the result to each of the `audience`.
-    #[inline]
     pub(super) async fn reduce(&mut self, reduction: &Reduction, audience: Range<usize>) {
-        let mut rooms: [Room; 2] = [Room::new(), Room::new()];
-        let (me, size, kernel) = (self.team.me, self.team.size, kernel_of(reduction));
-        let [input_room, result_room] = &mut rooms;
-        let input: Items = packed(&reduction.input, input_room);
-        let is_small: bool = (size.min(FLAT) - 2) * input.count() <= REDUNDANT_BYTES;
+        let (mut input_room, mut result_room) = (Room::new(), Room::new());
+        let (me, size, kernel) = (self.me, self.size, kernel_of(reduction));
+        let input: Items = packed(&reduction.input, &mut input_room);
         let output: Option<Buffer> = audience.contains(&me).then(|| reduction.output.buffer());
         let direct: Option<Items> = output.as_ref().and_then(Items::bytes_of);
         let staged: Option<&Buffer> = output.as_ref().filter(|_| direct.is_none());
-        let result: Items = match direct {
-            Some(direct) => direct,
-            None if staged.is_none() && is_small && size <= FLAT => Items::NONE,
-            None => result_room.like(&input),
-        };
-        if is_small {
-            let mut operand: &Items = &input;
+        let result: Items = direct.unwrap_or_else(|| result_room.like(&input));
+        if self.is_small(input.count()) {
+            let (mut operand, result) = (input.buffer(), result.buffer());
             for tier in Tiers::new(me, size, audience) {
-                let fold = Fold { kernel, authors: tier.authors.clone(), me, own: operand, out: &result };
-                let route =
-                    Route { unit: kernel.unit(), ..Route::new(input.count(), tier.readers, tier.authors) };
-                self.relay(route, |_| operand.buffer(), |_| (), |notes| fold.apply(notes)).await;
-                operand = &result;
+                poll_fn(|_| self.reduce_tier(kernel, tier.clone(), &operand, &result)).await;
+                operand = result.clone();
             }
         } else {
             // Each member reduces a share, and the audience gathers those.
             let each: usize = input.count().div_ceil(size).next_multiple_of(kernel.unit());
             let share =
                 |member: usize| (member * each).min(input.count())..((member + 1) * each).min(input.count());
-            self.reduce_shares(kernel, &input, share, each, &result.slice(share(me))).await;
-            self.gather(None, |member| result.part(share(member)), each, audience).await;
+            let result_of = |member: usize| result.part(share(member));
+            poll_fn(|_| self.reduce_shares(kernel, |member| input.part(share(member)), each, &result_of(me)))
+                .await;
+            poll_fn(|_| self.gather(None, result_of, each, audience.clone())).await;
         }
         staged.into_iter().for_each(|output| result.unpack_into(output, 0));
     }
 
-    #[inline]
-    pub(super) async fn reduce_scatter(&mut self, reduction: &Reduction, shares: &Shares) {
-        let mut rooms: [Room; 2] = [Room::new(), Room::new()];
-        let [input_room, result_room] = &mut rooms;
-        let (input, output) = (packed(&reduction.input, input_room), reduction.output.buffer());
-        let item: usize = reduction.input.datatype().size();
-        let share = |member: usize| shares.of(member).start * item..shares.of(member).end * item;
-        let longest: usize = self.team.everybody().map(|member| share(member).len()).max().unwrap_or(0);
-        // In place, our share of the result would run into our share of the input.
-        let is_in_place: bool = reduction.input.base() == reduction.output.base();
-        let direct: Option<Items> = Items::bytes_of(&output).filter(|_| !is_in_place);
-        let result: Items = direct.clone().unwrap_or_else(|| result_room.bytes(output.len()));
-        self.reduce_shares(kernel_of(reduction), &input, share, longest, &result).await;
-        if direct.is_none() {
-            result.unpack_into(&output, 0);
-        }
+    #[inline(always)]
+    fn reduce_tier(&mut self, kernel: Kernel, tier: Tier, own: &Buffer, out: &Buffer) -> Poll<()> {
+        let fold = Fold::new(kernel, tier.authors.clone(), self.me, own, out);
+        let route = Route { unit: kernel.unit(), ..Route::new(own.len(), tier.readers, tier.authors) };
+        self.relay(route, |_| own.clone(), |_| (), |notes| fold.apply(notes))
     }
 
-    /// Reduces our `share` of everybody's `input` into `out`.
-    #[inline]
-    async fn reduce_shares(
+    #[inline(never)]
+    pub(super) fn scatter_at_once(&mut self, reduction: &Reduction, shares: &Shares) -> Poll<()> {
+        let Reduction { input, output, .. } = reduction;
+        let longest: usize = shares.longest() * input.datatype().size();
+        self.reduce_shares(
+            kernel_of(reduction),
+            |member| input.part(shares.of(member)),
+            longest,
+            &output.buffer(),
+        )
+    }
+
+    pub(super) async fn reduce_scatter(&mut self, reduction: &Reduction, shares: &Shares) {
+        let (mut input_room, mut result_room) = (Room::new(), Room::new());
+        let (input, output) = (packed(&reduction.input, &mut input_room), reduction.output.buffer());
+        let (kernel, item) = (kernel_of(reduction), reduction.input.datatype().size());
+        let share = |member: usize| input.part(shares.of(member).start * item..shares.of(member).end * item);
+        let result: Buffer = result_room.bytes(output.len()).buffer();
+        poll_fn(|_| self.reduce_shares(kernel, share, shares.longest() * item, &result)).await;
+        output.copy_from(&result);
+    }
+
+    /// Reduces everybody's `share` for us into `out`.
+    #[inline(always)]
+    fn reduce_shares(
         &mut self,
         kernel: Kernel,
-        input: &Items,
-        share: impl Fn(usize) -> Range<usize>,
+        share: impl Fn(usize) -> Buffer,
         longest: usize,
-        out: &Items,
-    ) {
-        let (me, size) = (self.team.me, self.team.size);
-        let fold = Fold { kernel, authors: Authors::all(size), me, own: &input.slice(share(me)), out };
-        let route =
-            Route { unit: kernel.unit(), ..Route::new(longest, 0..size, Authors::all(size)).personal() };
-        self.relay(route, |reader| input.part(share(reader)), |_| (), |notes| fold.apply(notes)).await;
+        out: &Buffer,
+    ) -> Poll<()> {
+        let Tier { readers, authors } = self.only_tier(0..self.size);
+        let fold = Fold::new(kernel, authors.clone(), self.me, &share(self.me), out);
+        let route = Route { unit: kernel.unit(), ..Route::new(longest, readers, authors).personal() };
+        self.relay(route, share, |_| (), |notes| fold.apply(notes))
     }
 }
 
-#[inline]
+/// In place, our share of the result would run into our share of the input.
+#[inline(always)]
+pub(super) fn scatters_at_once(reduction: &Reduction) -> bool {
+    is_packed(reduction) && reduction.input.base() != reduction.output.base()
+}
+
+/// Whether the input, and so the output, is its own packed bytes.
+#[inline(always)]
+fn is_packed(reduction: &Reduction) -> bool {
+    reduction.input.buffer().contiguous().is_some()
+}
+
+#[inline(always)]
 fn kernel_of(reduction: &Reduction) -> Kernel {
     reduction.reducer.kernel().expect("only predefined operations suit a board")
 }
 
 /// The packed bytes of `items`: themselves, or a copy if they have gaps.
-#[inline]
+#[inline(always)]
 fn packed(items: &Items, room: &mut Room) -> Items {
     let buffer: Buffer = items.buffer();
     Items::bytes_of(&buffer).unwrap_or_else(|| {
@@ -112,36 +142,43 @@ fn packed(items: &Items, room: &mut Room) -> Items {
 }
 
 /// Combines the authors' operands, ours among them if we are one.
-struct Fold<'a> {
+struct Fold {
     kernel: Kernel,
     authors: Authors,
     me: usize,
-    /// Packed bytes, like `out`, which may be the same.
-    own: &'a Items,
-    out: &'a Items,
+    own: *const u8,
+    /// It may be `own`.
+    out: *mut u8,
+    bytes: usize,
 }
 
-impl Fold<'_> {
-    #[inline]
+impl Fold {
+    #[inline(always)]
+    fn new(kernel: Kernel, authors: Authors, me: usize, own: &Buffer, out: &Buffer) -> Self {
+        let bytes: usize = own.len().min(out.len());
+        let (own, out) = own.contiguous().zip(out.contiguous()).expect("operands are packed");
+        Self { kernel, authors, me, own, out, bytes }
+    }
+
+    #[inline(always)]
     fn apply(&self, notes: &Notes<'_>) {
-        assert!(self.own.count() == self.out.count());
-        let span: Range<usize> = within(&self.out.buffer(), &notes.span);
+        let span: Range<usize> = notes.span.start.min(self.bytes)..notes.span.end.min(self.bytes);
         let places: Range<usize> = self.authors.places.clone();
         if places.len() == 2 {
-            let [left, right] =
-                [places.start, places.start + 1].map(|place| self.operand(notes, place, &span));
+            let (left, right) =
+                (self.operand(notes, places.start, &span), self.operand(notes, places.start + 1, &span));
             // SAFETY: the span is within `out` and both operands, and only our own operand can be `out`.
-            return unsafe { self.kernel.combine(left, right, self.out.base().add(span.start), span.len()) };
+            return unsafe { self.kernel.combine(left, right, self.out.add(span.start), span.len()) };
         }
         for strip in pieces(span, STRIP_BYTES) {
-            self.subtree(notes, places.clone(), &strip, self.out.base().wrapping_add(strip.start));
+            self.subtree(notes, places.clone(), &strip, self.out.wrapping_add(strip.start));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&self, notes: &Notes<'_>, place: usize, span: &Range<usize>) -> *const u8 {
         match self.authors.member(place) {
-            author if author == self.me => self.own.base().wrapping_add(span.start),
+            author if author == self.me => self.own.wrapping_add(span.start),
             author => notes.of(author).as_ptr().wrapping_add(span.start.wrapping_sub(notes.span.start)),
         }
     }

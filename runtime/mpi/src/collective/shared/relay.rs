@@ -1,25 +1,28 @@
 //! The pipeline behind every collective on a board.
 #![allow(unsafe_code)]
 
-use std::{future::poll_fn, hint::spin_loop, ops::Range, task::Poll};
+use std::{
+    ops::Range,
+    task::{Poll, ready},
+};
 
 use obelia_datatype::Buffer;
-use obelia_segment::board::{SHEET_BYTES, SLOTS, Seat, Sighting, Subject};
+use obelia_segment::{
+    board::{SHEET_BYTES, SLOTS, Seat},
+    copy,
+};
 
 use super::{Board, tiers::Authors};
-use crate::{
-    Class, Error,
-    collective::{call::Style, memory::within, signature::Signature},
-};
+use crate::collective::memory::within;
 
 /// Data is cut into about this many pieces, so that readers start while the author still writes.
 const PIECES: usize = 4;
 /// A smaller piece does not pay for its stamp.
 const LEAST_PIECE_BYTES: usize = 8 << 10;
-/// How often a blocking call with a core of its own looks at a stamp before it lets the runtime make progress.
-const SPINS: u32 = 100;
-/// How many times a note is found absent before we ask why.
-const PATIENCE: u32 = 32;
+/// From here on, a piece reaches a distant reader sooner through memory than out of our cache.
+const STREAMED_BYTES: usize = 4 << 10;
+/// The distance to the readers is measured in one of this many rounds. A prime falls on every part of a loop.
+const ROUNDS_PER_MEASUREMENT: u64 = 17;
 
 /// Our part in one relay. All members give the same `bytes`, `unit` and `is_personal`.
 pub(super) struct Route {
@@ -36,17 +39,17 @@ pub(super) struct Route {
 }
 
 impl Route {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: usize, readers: Range<usize>, authors: Authors) -> Self {
         Self { bytes, unit: 1, is_personal: false, readers, authors }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn personal(self) -> Self {
         Self { is_personal: true, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cut(&self, members: usize) -> Cut {
         let lanes: usize = if self.is_personal { members - 1 } else { 1 };
         if self.bytes <= LEAST_PIECE_BYTES && self.bytes * lanes <= SHEET_BYTES {
@@ -67,7 +70,7 @@ struct Cut {
 }
 
 impl Cut {
-    #[inline]
+    #[inline(always)]
     fn span(self, round: usize) -> Range<usize> {
         round * self.piece..(round + 1) * self.piece
     }
@@ -84,143 +87,130 @@ pub(super) struct Notes<'a> {
 
 impl Notes<'_> {
     /// The piece that `author` posted for us.
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, author: usize) -> &[u8] {
         let lane: usize = if self.cut.lanes == 1 { 0 } else { self.me - usize::from(self.me > author) };
         &self.seat.read(author, self.cut.lanes * self.cut.piece)[self.cut.span(lane)]
     }
 
     /// Copies the piece of `author` into `block`.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&self, author: usize, block: &Buffer) {
         let span: Range<usize> = within(block, &self.span);
         block.unpack(span.start, &self.of(author)[..span.len()]);
     }
 }
 
-impl Board<'_> {
+/// How far the current relay has come.
+#[derive(Default)]
+pub(super) struct Cursor {
+    round: usize,
+    /// How many rounds we have posted.
+    posted: usize,
+    /// How many of this round's notes we have seen.
+    heard: usize,
+    /// How many rounds have had their `meanwhile`.
+    overlapped: usize,
+}
+
+impl Board {
     /// Posts the `outgoing` block for each reader, and hands each round's notes to `read`.
     /// `meanwhile` is for work on the same span that needs no note, and so can hide the wait for them.
-    #[inline]
-    pub(super) async fn relay(
+    #[inline(always)]
+    pub(super) fn relay(
         &mut self,
         route: Route,
         outgoing: impl Fn(usize) -> Buffer,
         meanwhile: impl Fn(&Range<usize>),
         read: impl Fn(&Notes<'_>),
-    ) {
-        let (me, size) = (self.team.me, self.team.size);
-        let (cut, subject, first) = (route.cut(size), self.subject(route.bytes), self.seat.round());
-        let mut posted: usize = if route.readers.is_empty() { cut.rounds } else { 0 };
-        for round in 0..cut.rounds {
-            // This round's note must go up, or its readers would wait for ever. Later ones may.
-            while posted < cut.rounds.min(round + SLOTS) {
-                let (number, span) = (first + posted as u64, cut.span(posted));
-                let write =
-                    |text: &mut [u8]| fill(text, cut, &span, |lane| outgoing(lane + usize::from(lane >= me)));
-                if self.seat.post(number, subject, route.readers.clone(), cut.lanes * cut.piece, write) {
-                    self.wake(route.readers.clone());
-                    posted += 1;
-                } else if posted == round {
-                    self.await_slot(number).await;
-                } else {
-                    break;
-                }
+    ) -> Poll<()> {
+        let (me, cut) = (self.me, route.cut(self.size));
+        let Route { bytes, authors, .. } = &route;
+        loop {
+            let round: usize = self.cursor.round;
+            if !route.readers.is_empty() {
+                ready!(self.post_ahead(&route, cut, &outgoing));
             }
-            meanwhile(&cut.span(round));
-            for author in route.authors.members().filter(|&author| author != me) {
-                if self.seat.look(author) != Sighting::Posted(subject) {
-                    self.await_note(author, subject, route.bytes).await;
-                }
+            if self.cursor.overlapped == round {
+                meanwhile(&cut.span(round));
+                self.cursor.overlapped += 1;
             }
-            if !route.authors.is_empty() && !self.team.call.has_failed() {
-                read(&Notes { span: cut.span(round), seat: self.seat, cut, me });
-                if let Some(depth) = route.authors.speak_for_all.filter(|_| round == 0) {
+            while self.cursor.heard < authors.places.len() {
+                let author: usize = authors.member(authors.places.start + self.cursor.heard);
+                if author != me {
+                    ready!(self.await_note(author, *bytes));
+                }
+                self.cursor.heard += 1;
+            }
+            if !authors.is_empty() && !self.visit.has_failed() {
+                read(&Notes { span: cut.span(round), seat: &self.seat, cut, me });
+                if let Some(depth) = authors.speak_for_all.filter(|_| round == 0) {
                     // SAFETY: through `depth` rounds of a tree, the authors have heard from every member.
-                    unsafe { self.seat.all_have_reached(first - depth) };
+                    unsafe { self.seat.all_have_reached(self.seat.round() - depth) };
                 }
             }
             self.seat.finish();
-            self.wake(route.authors.members());
+            self.wake(authors.members());
+            if round + 1 == cut.rounds {
+                self.cursor = Cursor::default();
+                return Poll::Ready(());
+            }
+            (self.cursor.round, self.cursor.heard) = (round + 1, 0);
         }
     }
 
-    #[inline]
-    fn wake(&self, members: impl Iterator<Item = usize>) {
-        self.team.call.comm.runtime().wake_all(members.map(|member| self.team.peer(member)));
-    }
-
-    /// Polls `attempt` until it gives a value. It is told how many polls came to nothing.
-    #[inline]
-    async fn until<T>(&mut self, mut attempt: impl FnMut(&mut Seat, u32) -> Result<T, usize>) -> T {
-        let runtime = self.team.call.comm.runtime();
-        let mut spins: u32 =
-            if self.team.call.style == Style::Blocking && !runtime.is_crowded() { SPINS } else { 0 };
-        let mut polls: u32 = 0;
-        poll_fn(|_| {
-            for _ in 0..std::mem::take(&mut spins) {
-                match attempt(self.seat, 0) {
-                    Ok(value) => return Poll::Ready(value),
-                    Err(_) => spin_loop(),
+    /// This round's note must go up, or its readers would wait for ever. Later ones do while there is room.
+    #[inline(always)]
+    fn post_ahead(&mut self, route: &Route, cut: Cut, outgoing: &impl Fn(usize) -> Buffer) -> Poll<()> {
+        let (me, round) = (self.me, self.cursor.round);
+        while self.cursor.posted < cut.rounds.min(round + SLOTS) {
+            let posted: usize = self.cursor.posted;
+            let number: u64 = self.seat.round() + (posted - round) as u64;
+            let is_streamed: bool = cut.piece >= STREAMED_BYTES && self.is_far_from(&route.readers, number);
+            let write = |text: &mut [u8]| {
+                for lane in 0..cut.lanes {
+                    let block: Buffer = outgoing(lane + usize::from(lane >= me));
+                    fill(&mut text[cut.span(lane)], &block, &cut.span(posted), is_streamed);
                 }
-            }
-            polls = polls.saturating_add(1);
-            attempt(self.seat, polls).map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
-    }
-
-    async fn await_slot(&mut self, round: u64) {
-        self.until(|seat, _| seat.laggard(round).map_or(Ok(()), Err)).await;
-    }
-
-    #[inline]
-    async fn await_note(&mut self, author: usize, subject: Subject, bytes: usize) {
-        let look = |seat: &mut Seat, polls: u32| {
-            let sighting =
-                if polls < PATIENCE { seat.look(author) } else { seat.investigate(author, subject) };
-            if sighting == Sighting::Absent { Err(author) } else { Ok(sighting) }
-        };
-        let sighting: Sighting = self.until(look).await;
-        if sighting != Sighting::Posted(subject) {
-            self.report(author, sighting, bytes);
-        }
-    }
-
-    /// The signature, and the low bits of the size and of the call's number.
-    #[inline]
-    fn subject(&self, bytes: usize) -> Subject {
-        let call = self.team.call;
-        (bytes as u64) << SIZE_SHIFT
-            | (call.number & 0x3f) << Signature::BITS
-            | u64::from(call.signature.to_bits())
-    }
-
-    #[cold]
-    fn report(&self, author: usize, sighting: Sighting, bytes: usize) {
-        let (call, rank) = (self.team.call, self.team.rank(author) as usize);
-        if let Sighting::Posted(subject) = sighting {
-            let theirs: Signature = Signature::from_bits(subject as u32);
-            if theirs != call.signature {
-                return call.fail(call.signature.conflict(rank, theirs));
-            }
-            if subject as u32 == self.subject(bytes) as u32 {
-                call.check_size(rank, (subject >> SIZE_SHIFT) as usize, bytes);
+            };
+            let subject = self.visit.subject(route.bytes);
+            if self.seat.post(number, subject, route.readers.clone(), cut.lanes * cut.piece, write) {
+                self.wake(route.readers.clone());
+                self.cursor.posted += 1;
+            } else if posted == round {
+                ready!(self.await_slot(number));
+            } else {
+                break;
             }
         }
-        let message = format!("collectives do not match: rank {rank} is not in our {}", call.signature);
-        call.fail(Error::new(Class::NotSame, message));
+        Poll::Ready(())
+    }
+
+    /// On a crowded node many readers share our cache, whatever the distance to the others.
+    fn is_far_from(&mut self, readers: &Range<usize>, round: u64) -> bool {
+        if round.is_multiple_of(ROUNDS_PER_MEASUREMENT) && !self.runtime.is_crowded() {
+            let reader: usize = if readers.len() == 1 { readers.start } else { (self.me + 1) % self.size };
+            self.distance.time(|| self.seat.has_news_of(reader));
+        }
+        self.distance.is_far()
+    }
+
+    #[inline(always)]
+    fn wake(&self, members: impl Iterator<Item = usize>) {
+        self.runtime.wake_all(members.map(|member| self.members.peer(member as u32)));
     }
 }
 
-const SIZE_SHIFT: u32 = 32;
-
-/// Writes one note: the bytes in `span` of each lane's block.
-#[inline]
-fn fill(text: &mut [u8], cut: Cut, span: &Range<usize>, block_of: impl Fn(usize) -> Buffer) {
-    for lane in 0..cut.lanes {
-        let block: Buffer = block_of(lane);
-        let span: Range<usize> = within(&block, span);
-        block.pack(span.start, &mut text[cut.span(lane)][..span.len()]);
+/// Writes the bytes in `span` of `block` into a lane of a note.
+#[inline(always)]
+fn fill(lane: &mut [u8], block: &Buffer, span: &Range<usize>, is_streamed: bool) {
+    let span: Range<usize> = within(block, span);
+    let lane: &mut [u8] = &mut lane[..span.len()];
+    match block.contiguous().filter(|_| is_streamed && !span.is_empty()) {
+        // SAFETY: the span is within the block, whose maker vouched for it.
+        Some(base) => {
+            copy::stream(lane, unsafe { std::slice::from_raw_parts(base.add(span.start), span.len()) })
+        }
+        None => block.pack(span.start, lane),
     }
 }

@@ -26,37 +26,48 @@ pub(super) struct Authors {
 impl Authors {
     pub const NONE: Self = Self { places: 0..0, heads: None, speak_for_all: None };
 
-    #[inline]
+    #[inline(always)]
     pub fn one(member: usize) -> Self {
         Self { places: member..member + 1, ..Self::NONE }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn all(members: usize) -> Self {
         Self { places: 0..members, heads: None, speak_for_all: Some(0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.places.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn member(&self, place: usize) -> usize {
         self.heads.map_or(place, |(tree, width)| tree.first_rank(place * width))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn members(&self) -> impl Iterator<Item = usize> {
         self.places.clone().map(|place| self.member(place))
     }
 }
 
 /// One member's part in one tier.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Tier {
     pub readers: Range<usize>,
     pub authors: Authors,
+}
+
+impl Tier {
+    /// The part of `me` in a tier in which `audience` reads `authors`.
+    #[inline(always)]
+    pub fn new(me: usize, speaks: bool, audience: Range<usize>, authors: Authors) -> Self {
+        Self {
+            authors: if audience.contains(&me) { authors } else { Authors::NONE },
+            readers: if speaks && audience != (me..me + 1) { audience } else { 0..0 },
+        }
+    }
 }
 
 /// The tiers of member `me` of `size`, from the bottom. The top one is read by `audience`.
@@ -69,7 +80,7 @@ pub(super) struct Tiers {
 }
 
 impl Tiers {
-    #[inline]
+    #[inline(always)]
     pub fn new(me: usize, size: usize, audience: Range<usize>) -> Self {
         Self { me, size, audience, speakers: Some(Authors::all(size)) }
     }
@@ -91,17 +102,14 @@ impl Tiers {
 impl Iterator for Tiers {
     type Item = Tier;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Tier> {
         let (me, speakers) = (self.me, self.speakers.take()?);
         let speaks: bool = speakers.heads.is_none_or(|(tree, width)| tree.subtree(me, width).start == me);
         let is_top: bool = speakers.places.len() <= FLAT;
         let (audience, authors) =
             if is_top { (self.audience.clone(), speakers) } else { self.climb(speakers) };
-        Some(Tier {
-            authors: if audience.contains(&me) { authors } else { Authors::NONE },
-            readers: if speaks && audience != (me..me + 1) { audience } else { 0..0 },
-        })
+        Some(Tier::new(me, speaks, audience, authors))
     }
 }
 

@@ -19,7 +19,10 @@ use obelia_segment::{
 };
 
 use super::Board;
-use crate::collective::{Items, Reduction, messages::Team};
+use crate::{
+    Result,
+    collective::{Collective, Items, Reduction, messages::Team},
+};
 
 /// Opening a board costs as much as dozens of small collectives, which a short-lived communicator never sees.
 const CALLS_BEFORE_OPENING: u32 = 16;
@@ -46,19 +49,19 @@ unsafe impl Sync for Venue {}
 struct Stage {
     /// How many calls found no board.
     calls: u32,
-    seat: Option<Box<Seat>>,
+    board: Option<Box<Board>>,
 }
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        if self.seat.is_some() {
+        if self.board.is_some() {
             OPEN_BOARDS.fetch_sub(1, Relaxed);
         }
     }
 }
 
 /// The right to use a venue, which passes to the next call when this is dropped.
-pub(super) struct Turn<'a> {
+pub(in crate::collective) struct Turn<'a> {
     venue: &'a Venue,
     ticket: u32,
     runtime: &'static Runtime,
@@ -67,37 +70,69 @@ pub(super) struct Turn<'a> {
 impl Drop for Turn<'_> {
     #[inline]
     fn drop(&mut self) {
-        // Pairs with the load in `take_turn`; hands over the stage.
+        // Pairs with the loads of `serving`; hands over the stage.
         self.venue.serving.store(self.ticket.wrapping_add(1), Release);
         // The next call may have been polled already, and its thread be about to sleep.
         self.runtime.wake(self.runtime.me());
     }
 }
 
-impl<'a> Board<'a> {
+impl Turn<'_> {
+    fn stage(&mut self) -> &mut Stage {
+        // SAFETY: it is our turn.
+        unsafe { &mut *self.venue.stage.get() }
+    }
+
+    pub fn board(&mut self) -> &mut Board {
+        self.stage().board.as_mut().expect("only a turn at an open board is given out")
+    }
+}
+
+impl Venue {
+    /// The board, if it is open and no call is at it.
+    ///
+    /// # Safety
+    /// Nobody else calls a collective of this series while the board is borrowed.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref, reason = "the caller and the tickets make the borrow exclusive")]
+    pub unsafe fn idle_board(&self) -> Option<&mut Board> {
+        if self.serving.load(Acquire) != self.tickets.load(Relaxed) {
+            return None;
+        }
+        // SAFETY: every turn is over, and the caller vouches that no other begins.
+        unsafe { (*self.stage.get()).board.as_deref_mut() }
+    }
+
+    /// Finishes the collective that was just begun on the [`Venue::idle_board`].
+    pub async fn resume(&self, runtime: &'static Runtime, collective: &Collective) -> Result<()> {
+        let mut turn: Turn<'_> = self.queue(runtime).await;
+        turn.board().see_through(collective).await;
+        turn.board().outcome()
+    }
+
     /// Waits for earlier calls to leave the team's board, if it has one or opens one now.
-    #[inline]
-    pub async fn take_turn(team: Team<'a>) -> Option<Self> {
-        let venue: &Venue = &team.call.series.venue;
-        let ticket: u32 = venue.tickets.load(Relaxed);
-        venue.tickets.store(ticket.wrapping_add(1), Relaxed);
-        poll_fn(|_| if venue.serving.load(Acquire) == ticket { Poll::Ready(()) } else { Poll::Pending })
-            .await;
-        let turn = Turn { venue, ticket, runtime: team.call.comm.runtime() };
-        // SAFETY: it is our turn, and the board keeps that for as long as it borrows the seat.
-        let stage: &mut Stage = unsafe { &mut *venue.stage.get() };
-        if stage.seat.is_none() {
+    pub async fn take_turn(&self, team: Team<'_>) -> Option<Turn<'_>> {
+        let mut turn: Turn<'_> = self.queue(team.call.comm.runtime()).await;
+        let stage: &mut Stage = turn.stage();
+        if stage.board.is_none() {
             stage.calls = (stage.calls + 1) % CALLS_BETWEEN_ATTEMPTS;
             if stage.calls == CALLS_BEFORE_OPENING {
-                stage.seat = Box::pin(open(team)).await;
+                stage.board = Box::pin(open(team)).await;
             }
         }
-        Some(Self { team, seat: stage.seat.as_mut()?, _turn: turn })
+        stage.board.is_some().then_some(turn)
+    }
+
+    async fn queue(&self, runtime: &'static Runtime) -> Turn<'_> {
+        let ticket: u32 = self.tickets.load(Relaxed);
+        self.tickets.store(ticket.wrapping_add(1), Relaxed);
+        poll_fn(|_| if self.serving.load(Acquire) == ticket { Poll::Ready(()) } else { Poll::Pending }).await;
+        Turn { venue: self, ticket, runtime }
     }
 }
 
 /// Either every member gets a seat or none does.
-async fn open(team: Team<'_>) -> Option<Box<Seat>> {
+async fn open(team: Team<'_>) -> Option<Box<Board>> {
     let runtime: &Runtime = team.call.comm.runtime();
     let is_shared: bool = runtime.shares_memory(team.peer(team.above(1)));
     let segment = (is_shared && OPEN_BOARDS.load(Relaxed) < MOST_BOARDS).then(|| runtime.segment());
@@ -114,7 +149,7 @@ async fn open(team: Team<'_>) -> Option<Box<Seat>> {
     let region: Region = region.filter(|_| all_have_it)?;
     OPEN_BOARDS.fetch_add(1, Relaxed);
     // SAFETY: the region is new and has a desk for each member. Relays read only what was posted for them.
-    Some(Box::new(unsafe { Seat::in_region(region, team.me) }))
+    Some(Box::new(Board::new(unsafe { Seat::in_region(region, team.me) }, team)))
 }
 
 /// The least of the members' values.

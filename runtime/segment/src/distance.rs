@@ -11,12 +11,14 @@ const FAR: Duration = Duration::from_nanos(105);
 /// The verdict changes after half this many samples, so that an interrupt does not change it.
 const CERTAIN: u8 = 7;
 
+/// A running verdict on one peer.
 #[derive(Default)]
-pub(super) struct Distance {
+pub struct Distance {
     far_votes: u8,
 }
 
 impl Distance {
+    /// Whether the two share no cache.
     #[inline(always)]
     pub fn is_far(&self) -> bool {
         self.far_votes > CERTAIN / 2
