@@ -16,15 +16,22 @@ object!(
     Datatype,
     kind::Datatype,
     predefined: |handle| {
-        let (_, name) = abi::DATATYPES.iter().find(|(known, _)| *known == handle)?;
-        Predefined::ALL.iter().copied().find(|named| named.name() == *name).map(Datatype::named)
+        let (_, name) = named_handles().find(|(known, _)| *known == handle)?;
+        Predefined::ALL.iter().copied().find(|named| named.name() == name).map(Datatype::named)
     },
     canonical: |datatype| match datatype.predefined() {
-        Some(named) => abi::DATATYPES.iter().find(|(_, name)| *name == named.name()).map(|(handle, _)| *handle),
+        Some(named) => named_handles().find(|(_, name)| *name == named.name()).map(|(handle, _)| handle),
         None if is_fortran_kind(datatype) => handle::find(|known: &Datatype| known == datatype),
         None => None,
     },
 );
+
+/// The ABI's datatypes, and the extensions of MPICH's that prebuilt programs such as mpi4py use.
+fn named_handles() -> impl Iterator<Item = (Handle<kind::Datatype>, &'static str)> {
+    let extensions = [(0x4c00_0246, Predefined::Float16), (0x4c00_024c, Predefined::Bfloat16)];
+    let offered = extensions.into_iter().filter(|_| cfg!(abi = "mpich"));
+    abi::DATATYPES.iter().copied().chain(offered.map(|(bits, named)| (Handle::from_bits(bits), named.name())))
+}
 
 fn is_fortran_kind(datatype: &Datatype) -> bool {
     datatype.constructor().is_some_and(Constructor::is_fortran_kind)
