@@ -8,6 +8,7 @@ use std::{
         fs::{FileExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use nix::{
@@ -29,6 +30,8 @@ pub(super) struct Descriptor {
     path: PathBuf,
     /// The system's locks belong to the descriptor, so they do not keep our own threads apart.
     locking: Mutex<()>,
+    /// Whether we have changed the file since the last sync. Programs sync twice around a barrier.
+    is_dirty: AtomicBool,
 }
 
 impl Descriptor {
@@ -43,7 +46,7 @@ impl Descriptor {
             .open(&path)
             .map_err(failure("open", &path))?;
         ensure!(!path.is_dir(), BadFile, "cannot open {}: it is a directory", path.display());
-        Ok(Self { file, path, locking: Mutex::new(()) })
+        Ok(Self { file, path, locking: Mutex::new(()), is_dirty: mode.contains(AccessMode::CREATE).into() })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -55,14 +58,15 @@ impl Descriptor {
     }
 
     pub(super) fn set_size(&self, size: u64) -> Result<()> {
-        self.file.set_len(size).map_err(failure("resize", &self.path))
+        self.changing().set_len(size).map_err(failure("resize", &self.path))
     }
 
     pub(super) fn preallocate(&self, size: u64) -> Result<()> {
         if size == 0 {
             return Ok(());
         }
-        posix_fallocate(&self.file, 0, size.cast_signed()).map_err(failure("allocate space for", &self.path))
+        posix_fallocate(self.changing(), 0, size.cast_signed())
+            .map_err(failure("allocate space for", &self.path))
     }
 
     /// Returns how many bytes were read, which is fewer than asked for only at the end of the file.
@@ -81,15 +85,21 @@ impl Descriptor {
 
     /// Writes all the bytes or fails.
     pub(super) fn write(&self, at: u64, bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, at).map_err(failure("write", &self.path))
+        self.changing().write_all_at(bytes, at).map_err(failure("write", &self.path))
     }
 
     /// Puts what was written on the storage device.
     pub(super) fn sync(&self) -> Result<()> {
+        if !self.is_dirty.swap(false, Relaxed) {
+            return Ok(());
+        }
         match self.file.sync_data() {
             // A device such as /dev/null has nothing to synchronize.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
-            outcome => outcome.map_err(failure("synchronize", &self.path)),
+            outcome => {
+                self.is_dirty.fetch_or(outcome.is_err(), Relaxed);
+                outcome.map_err(failure("synchronize", &self.path))
+            }
         }
     }
 
@@ -111,6 +121,11 @@ impl Descriptor {
         let outcome: Result<T> = work();
         self.set_lock(&range, libc::F_UNLCK)?;
         outcome
+    }
+
+    fn changing(&self) -> &fs::File {
+        self.is_dirty.store(true, Relaxed);
+        &self.file
     }
 
     fn set_lock(&self, range: &Range<u64>, kind: libc::c_int) -> Result<()> {
