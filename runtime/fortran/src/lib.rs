@@ -13,7 +13,7 @@ mod special;
 mod text;
 
 // The C functions are declared here with Fortran's types, which differ in what pointers point to.
-#[allow(clashing_extern_declarations, clippy::too_many_arguments, clippy::useless_conversion)]
+#[allow(clashing_extern_declarations, unused_unsafe, clippy::too_many_arguments, clippy::useless_conversion)]
 mod generated {
     use std::ffi::{c_char, c_int, c_void};
 
