@@ -98,6 +98,8 @@ pub fn build_library(abi: Abi) -> Result<(), TableError> {
     // Our own calls stay inside the library, which also leaves the loader fewer symbols to look up.
     // It stays loaded, since its background thread may outlive a `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname},-Bsymbolic-functions,-z,nodelete");
+    // With its own unwinder, it spares each rank the loading of libgcc_s.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     Ok(())
 }
 

@@ -97,6 +97,8 @@ impl Bad {
     /// For an argument whose value tells nothing.
     #[inline]
     pub fn new(name: &'static str, class: Class, why: &'static str) -> Self {
+        // Keeps the message's parts from being loaded before the check that would need them.
+        std::hint::cold_path();
         Self { name, value: Shown::Nothing, class, why }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use obelia_mpi::{Class, Result, fail};
+use obelia_mpi::{Class, Error, Result};
 
 use super::{Argument, Bad, Checked, Decode, Encode, Show, Shown};
 use crate::abi;
@@ -41,10 +41,18 @@ impl<Raw: Integer> Show for Raw {
     }
 }
 
+// Cold functions take what fits in registers. A larger argument would be stored on the hot path.
 #[cold]
-fn out_of_range(number: Argument<i64>) -> Bad {
-    let class: Class = if number.name.contains("count") { Class::Count } else { Class::Arg };
-    number.refuse(class, if number.value < 0 { "is negative" } else { "is too large" })
+#[inline(never)]
+fn out_of_range(value: i64, name: &'static str) -> Bad {
+    let class: Class = if name.contains("count") { Class::Count } else { Class::Arg };
+    Argument { value, name }.refuse(class, if value < 0 { "is negative" } else { "is too large" })
+}
+
+#[cold]
+#[inline(never)]
+fn too_large(result: i128) -> Error {
+    Error::new(Class::ValueTooLarge, format!("the result, {result}, is too large for its argument"))
 }
 
 macro_rules! numbers {
@@ -52,18 +60,16 @@ macro_rules! numbers {
         impl<Raw: Integer> Decode<Raw> for $number {
             #[inline]
             fn decode(number: Argument<Raw>) -> Checked<Self> {
-                let number: Argument<i64> = number.map(Raw::widen);
-                i128::from(number.value).try_into().map_err(|_| out_of_range(number))
+                let value: i64 = number.value.widen();
+                i128::from(value).try_into().map_err(|_| out_of_range(value, number.name))
             }
         }
 
         impl<Raw: Integer> Encode<Raw> for $number {
             #[inline]
             fn encode(self) -> Result<Raw> {
-                match i64::try_from(self as i128).ok().and_then(|wide| wide.try_into().ok()) {
-                    Some(fitting) => Ok(fitting),
-                    None => fail!(ValueTooLarge, "the result, {self}, is too large for its argument"),
-                }
+                let fitting: Option<Raw> = i64::try_from(self as i128).ok().and_then(|wide| wide.try_into().ok());
+                fitting.ok_or_else(|| too_large(self as i128))
             }
         }
     )*};

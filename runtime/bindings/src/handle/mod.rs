@@ -105,19 +105,26 @@ impl Handle<kind::Request> {
 
 impl<K: Kind> Argument<Handle<K>> {
     /// Says why it stands for no object.
-    #[cold]
+    #[inline]
     pub fn refuse_handle(self) -> Bad {
+        self.refuse(K::CLASS, self.value.fault())
+    }
+}
+
+impl<K: Kind> Handle<K> {
+    #[cold]
+    #[inline(never)]
+    fn fault(self) -> &'static str {
         let is_world: bool =
-            [crate::abi::COMM_WORLD.bits(), crate::abi::COMM_SELF.bits()].contains(&self.value.bits());
-        let why: &str = match self.value {
+            [crate::abi::COMM_WORLD.bits(), crate::abi::COMM_SELF.bits()].contains(&self.bits());
+        match self {
             handle if handle.is_null() => "is the null handle",
             handle if handle.is_made() => "has been freed",
             _ if is_world && K::CLASS == Class::Comm => {
                 "cannot be used before MPI_Init or after MPI_Finalize"
             }
             _ => K::MISMATCH,
-        };
-        self.refuse(K::CLASS, why)
+        }
     }
 }
 
