@@ -145,6 +145,7 @@ impl Daemon {
             self.next_tick = now + TICK;
             self.branches.tick();
             self.ranks.look_for_long_waits();
+            self.ranks.look_for_terminal_stops();
             self.relay.tick();
         }
         let (spawner, registry) = (&mut self.spawner, self.poll.registry());

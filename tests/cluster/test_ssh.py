@@ -54,6 +54,7 @@ def test_a_job_starts_where_nodes_may_not_log_in_to_each_other(head):
     assert logins(head) == [("head", "n1"), ("head", "n3"), ("head", "n4"), ("n1", "n2"), ("n2", "n3")]
 
 
+@pytest.mark.soak
 def test_64_hosts_start_through_a_tree(obelia, tmp_path):
     with started(64) as cluster:
         head = Site(obelia, tmp_path, cluster)

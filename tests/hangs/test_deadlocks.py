@@ -73,6 +73,7 @@ def test_long_waits_that_can_end_are_no_deadlocks(site, waits):
         assert "deadlock" not in accepting.finish(status=143).stderr
 
 
+@pytest.mark.soak
 def test_a_message_in_flight_is_no_deadlock(obelia, waits, cluster, tmp_path):
     """The cut holds up the ranks' own connection. Their proxies run here, and go on answering surveys."""
     head = Site(obelia, tmp_path, cluster)

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from harness.needs import need_program
 from harness.site import python, sh
 
 
@@ -87,6 +88,13 @@ def test_the_time_limit_ends_the_job_and_says_what_ranks_were_doing(local):
     done = local.run("--timeout", 1, "-n", 2, "sleep", 600, status=124)
     assert re.search(r"\n    0\b.* before MPI_Init\n", done.stderr)
     assert "time limit of 1 s" in done.stderr
+
+
+@pytest.mark.soak
+def test_the_time_limit_can_show_stacks(local):
+    need_program("gdb")
+    done = local.run("--timeout", 1, "--get-stack-traces", "sleep", 600, status=124)
+    assert re.search(r"the stack of rank 0 .*#0 .*nanosleep", done.stderr, re.DOTALL)
 
 
 def test_the_report_has_the_verdict_and_every_rank(site):

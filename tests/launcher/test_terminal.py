@@ -95,6 +95,14 @@ def test_a_background_job_leaves_the_terminal_to_the_shell_until_it_is_brought_f
     terminal.expect("read TYPED")
 
 
+@pytest.mark.parametrize("site", ["local"], indirect=True)
+def test_a_rank_that_is_stopped_for_opening_the_terminal_is_named(terminal):
+    terminal.run("-n", 2, *sh("[ $rank = 0 ] || read -r password < /dev/tty"))
+    terminal.expect("rank 1 is stopped: it used the terminal")
+    terminal.type("\x03")
+    terminal.expect("ended by SIGINT")
+
+
 def test_a_slow_start_shows_which_hosts_it_waits_for(terminal):
     if terminal.site.cluster is None:
         terminal.run("-launcher", "manual", "-iface", "lo", "-hosts", "n1,n2", "-n", 2, "true")

@@ -68,7 +68,9 @@ pub fn of_section(
     let mut unset = Vec::new();
     for (name, value) in &surroundings.variables {
         let is_in = |patterns: &[&str]| patterns.iter().any(|pattern| matches(pattern.as_ref(), name));
-        let is_asked_for = asked_for.iter().any(|pattern| matches(pattern, name));
+        // srun must not see this one, or it would confine a node's ranks to one task's CPUs.
+        let is_withheld_from_srun = only.is_none() && name == "SLURM_CPUS_PER_TASK";
+        let is_asked_for = is_withheld_from_srun || asked_for.iter().any(|pattern| matches(pattern, name));
         if is_asked_for || (only.is_none() && !is_in(&of_the_node)) {
             set.insert(name.clone(), value.clone());
         } else if !is_in(&of_the_node) && !is_in(OF_EVERY_LOGIN) {

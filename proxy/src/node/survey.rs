@@ -11,7 +11,7 @@ use obelia_segment::notice::Posted;
 
 use super::{Berth, Ranks};
 use crate::control::{Life, Sighting, Up, Vitals};
-use crate::process::stat::Stat;
+use crate::process::{descendants, stat::Stat};
 
 /// A wait that has lasted this long may be part of a deadlock, and is worth a survey of the whole job.
 const SUSPICIOUS: Duration = Duration::from_secs(2);
@@ -33,6 +33,15 @@ impl Ranks {
             }
         }
         self.outbox.extend(has_news.then_some(Up::LongWait));
+    }
+
+    /// Says which ranks have come to a halt by opening the terminal, as for a password, since they cannot.
+    pub fn look_for_terminal_stops(&mut self) {
+        let stopped = std::iter::from_fn(descendants::next_stopped_by_terminal);
+        let ranks = stopped.filter_map(|pid| Some(&self.started[*self.running.get(&pid)?]));
+        let rank = ranks.filter(|rank| !rank.shares_terminal).map(|rank| rank.origin.rank).min();
+        let why = "it used the terminal, which only the rank that gets standard input may do";
+        self.outbox.extend(rank.map(|rank| Up::Notice(format!("mpiexec: rank {rank} is stopped: {why}"))));
     }
 
     /// Describes every rank of the node.

@@ -8,7 +8,7 @@ use nix::{
     errno::Errno,
     sys::{
         signal::{Signal, kill},
-        wait::{Id, WaitPidFlag, waitid},
+        wait::{Id, WaitPidFlag, WaitStatus, waitid},
     },
     unistd::{Pid, getpid},
 };
@@ -54,6 +54,17 @@ fn wait4(pid: libc::pid_t, options: libc::c_int) -> Option<Reaped> {
         cpu: time(usage.ru_utime) + time(usage.ru_stime),
         peak_kib: usage.ru_maxrss as u64,
     })
+}
+
+/// A child that has newly been stopped for using a terminal that is not its to use.
+pub(crate) fn next_stopped_by_terminal() -> Option<Pid> {
+    loop {
+        match waitid(Id::All, WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG) {
+            Ok(WaitStatus::Stopped(pid, Signal::SIGTTIN | Signal::SIGTTOU)) => return Some(pid),
+            Ok(WaitStatus::Stopped(..)) => {}
+            _ => return None,
+        }
+    }
 }
 
 /// Whether this process has any child, running or not.
