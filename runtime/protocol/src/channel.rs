@@ -5,15 +5,21 @@ use std::{
     time::{Duration, Instant},
 };
 
+use obelia_datatype::Buffer;
 use obelia_network::Event;
 
 use crate::{
-    Envelope, Failure, Outcome, Peer, Runtime, Status, engine::Engine, frame::Outbound, links::Links,
+    Envelope, Failure, Outcome, Peer, Runtime, Status,
+    engine::Engine,
+    frame::{Frame, Inbound, Outbound},
+    links::Links,
     remote::RemoteOperations,
 };
 
 /// For this many passes after it was used, even a quick pass polls the network.
 const NETWORK_WARM_PASSES: u32 = 1000;
+/// One in this many blocking receives makes a whole pass, so that one busy peer cannot starve the rest.
+const PASS_EVERY: u32 = 64;
 /// A sender that has not answered a pull for this long is taken to be computing.
 const STALL: Duration = Duration::from_micros(200);
 
@@ -31,6 +37,7 @@ pub(crate) struct Channel {
     pub remote: RemoteOperations,
     /// Bytes sent since the last pass. A rank that only sends must still hear that it is throttled.
     pub unheard_bytes: usize,
+    intercepts: u32,
     network_warmth: u32,
     stalled_since: Option<Instant>,
 }
@@ -42,6 +49,7 @@ impl Channel {
             links,
             remote: RemoteOperations::default(),
             unheard_bytes: 0,
+            intercepts: 0,
             network_warmth: 0,
             stalled_since: None,
         }
@@ -54,6 +62,29 @@ impl Channel {
             return false;
         };
         self.links.memory.send_short(neighbour, Outbound::Whole(envelope).encode(), body)
+    }
+
+    /// The fast path of a blocking receive: if the next frame is its whole message, no request is made.
+    #[inline(always)]
+    pub fn intercept(&mut self, pattern: Envelope, into: &Buffer, looks: u32) -> Option<Status> {
+        self.intercepts = self.intercepts.wrapping_add(1);
+        if self.intercepts.is_multiple_of(PASS_EVERY)
+            || !self.engine.is_at_rest()
+            || self.links.network.is_some()
+        {
+            return None;
+        }
+        self.links.memory.intercept(
+            looks,
+            #[inline(always)]
+            |head, body| match Inbound::decode(head)? {
+                Frame::Whole(envelope) if pattern.matches(&envelope) && body.len() <= into.len() => {
+                    into.unpack(0, body);
+                    Some(Status::received(envelope, body.len(), into.len()))
+                }
+                _ => None,
+            },
+        )
     }
 
     /// Takes in what has come and sends what is queued. Tells whether anything happened.

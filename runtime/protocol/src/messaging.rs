@@ -1,5 +1,7 @@
 //! Starting sends and receives.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use obelia_datatype::Buffer;
 use obelia_segment::ring::INLINE_BYTES;
 
@@ -9,6 +11,9 @@ use crate::{
 
 /// A rank that has sent this much looks at what has come.
 const LISTEN_AFTER_BYTES: usize = 1 << 20;
+
+/// A blocking receive watches the rings for about a microsecond before it makes a request.
+const INTERCEPT_LOOKS: u32 = 600;
 
 /// A message that was taken out of matching, for [`Runtime::receive_claimed`].
 pub struct Message(Box<(Envelope, Arrival)>);
@@ -82,9 +87,30 @@ impl Runtime {
     }
 
     /// Receives, and waits for that.
-    #[inline]
+    #[inline(always)]
     pub fn receive_now(&self, from: Option<Peer>, pattern: Envelope, into: Buffer) -> Status {
-        self.receive(from, pattern, into).wait()
+        let looks = if self.pace.is_shared() || self.tasks.len() + self.services.len() > 0 {
+            1
+        } else {
+            INTERCEPT_LOOKS
+        };
+        let channel =
+            self.channels[pattern.context.channel()].get().filter(|_| self.open_channels.load(Relaxed) == 1);
+        let intercepted = channel.and_then(
+            #[inline(always)]
+            |channel| {
+                channel.if_favoured(
+                    #[inline(always)]
+                    |channel| channel.intercept(pattern, &into, looks),
+                )?
+            },
+        );
+        intercepted.unwrap_or_else(|| self.receive_and_wait(from, pattern.to_words().into(), into.clone()))
+    }
+
+    #[inline(never)]
+    fn receive_and_wait(&self, from: Option<Peer>, pattern: (u64, u64), into: Buffer) -> Status {
+        self.receive(from, Envelope::from_words(pattern.into()), into).wait()
     }
 
     /// The message that a receive would get. This makes no progress.

@@ -138,9 +138,9 @@ impl Runtime {
         self.background.alert();
     }
 
-    #[inline]
-    pub(crate) fn wait_for(&self, ticket: &Ticket) -> Status {
-        self.wait(Subject::Request(ticket), &mut || ticket.status().is_some());
+    #[inline(never)]
+    pub(crate) fn wait_for(&self, ticket: Ticket) -> Status {
+        self.wait(Subject::Request(&ticket), &mut || ticket.status().is_some());
         ticket.status().expect("a request stays complete")
     }
 

@@ -34,9 +34,9 @@ impl Request {
     }
 
     /// Waits until it has finished.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self) -> Status {
-        self.status().unwrap_or_else(|| Runtime::started().wait_for(&self.0))
+        self.status().unwrap_or_else(|| Runtime::started().wait_for(self.0.duplicate()))
     }
 
     /// Asks to withdraw it. It still completes, as cancelled or as if nothing had been asked.
@@ -65,9 +65,19 @@ impl Request {
 }
 
 impl Drop for Request {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        Runtime::started().channel(self.context().channel()).lock().engine.slots.retire(&self.0);
+        #[inline(never)]
+        fn retire_slowly(ticket: Ticket) {
+            Runtime::started().channel(ticket.about().0.channel()).lock().engine.slots.retire(&ticket);
+        }
+        let channel = Runtime::get().and_then(|runtime| runtime.channels[self.context().channel()].get());
+        if channel
+            .and_then(|channel| channel.if_favoured(|channel| channel.engine.slots.retire(&self.0)))
+            .is_none()
+        {
+            retire_slowly(self.0.duplicate());
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The storage of requests: slots that never move, and that an id finds without a lock.
 //!
-//! A slot has two holders. The [`Ticket`] reads the result and the [`Completer`] writes it. Neither can
-//! be cloned, each is given up once, and the slot is free when both have been.
+//! A slot has two holders. The [`Ticket`] reads the result and the [`Completer`] writes it. Each is
+//! given up once, and the slot is free when both have been.
 #![allow(unsafe_code)]
 
 use std::{
@@ -85,6 +85,12 @@ impl Ticket {
         // SAFETY: the pointer is null or of a leaked chunk, which the acquire load makes visible.
         let chunk = unsafe { CHUNKS[index / CHUNK_SLOTS].load(Acquire).as_ref() }?;
         Some(Self(&chunk[index % CHUNK_SLOTS])).filter(|ticket| id < RETIRED && ticket.id() == id)
+    }
+
+    /// For a slow path, since passing a reference would keep the original out of registers.
+    #[inline(always)]
+    pub fn duplicate(&self) -> Self {
+        Self(self.0)
     }
 
     pub fn is_for(&self, completer: &Completer) -> bool {

@@ -301,6 +301,15 @@ impl<'a> Reader<'a> {
     /// Lends the next frame to `take`, and frees it. Also tells whether the writer was given room.
     #[inline(always)]
     pub fn pop<T>(&mut self, take: impl FnOnce(Frame<'_>) -> T) -> Option<(T, bool)> {
+        self.pop_if(
+            #[inline(always)]
+            |frame| Some(take(frame)),
+        )
+    }
+
+    /// As [`Self::pop`], but the frame stays if `take` declines it.
+    #[inline(always)]
+    pub fn pop_if<T>(&mut self, take: impl FnOnce(Frame<'_>) -> Option<T>) -> Option<(T, bool)> {
         let (label, slot) = (self.next_label()?, self.ring.slot(self.read.frames));
         slot.watched.read();
         // SAFETY: the label says that the writer has finished, and it stays away until we report.
@@ -310,11 +319,12 @@ impl<'a> Reader<'a> {
         // SAFETY: as above.
         let [first, second, third, inline @ ..] = unsafe { &*slot.content.get() };
         let length = usize::from(label.length).min(MAX_BODY);
+        let mut end = self.read.bytes;
         let body = if length <= INLINE_BYTES {
             &inline.as_bytes()[..length]
         } else {
             let start;
-            (start, self.read.bytes) = self.read.span(length);
+            (start, end) = self.read.span(length);
             let (body, lines) = self.ring.body(start, length);
             lines.iter().for_each(Watched::read);
             // SAFETY: `span` keeps the range inside the area, and the label covers the body too.
@@ -324,8 +334,8 @@ impl<'a> Reader<'a> {
             sender: (!label.is_streamed).then_some(label.extra as u16),
             head: [*first, *second, *third],
             body,
-        });
-        self.read.frames = self.read.frames.wrapping_add(1);
+        })?;
+        self.read = Position { frames: self.read.frames.wrapping_add(1), bytes: end };
         let report = length > INLINE_BYTES || self.read.frames.is_multiple_of(REPORT_EVERY);
         if report {
             // Pairs with the acquire load in `refresh`; hands back every slot and byte so far.

@@ -74,18 +74,26 @@ impl<W: Wire> Engine<W> {
     /// Posts a receive. The caller then pumps, if there is a backlog.
     #[inline(always)]
     pub fn receive(&mut self, from: Option<Peer>, pattern: Envelope, buffer: Buffer) -> Ticket {
-        let (ticket, completer) = self.slots.open(pattern.context, Origin::Receive(self.posted.next_key()));
-        let receive = Receive { from, buffer, completer };
-        if self.unexpected.is_empty() && self.failure.is_none() {
-            self.posted.push(pattern, receive);
-        } else {
-            self.match_or_post(pattern, receive);
+        if !self.unexpected.is_empty() || self.failure.is_some() {
+            // With a copy, the fast path need not put the buffer in memory.
+            return self.match_or_post(from, pattern.to_words().into(), buffer.clone());
         }
+        let (ticket, completer) = self.slots.open(pattern.context, Origin::Receive(self.posted.next_key()));
+        self.posted.push(pattern, Receive { from, buffer, completer });
         ticket
     }
 
+    /// Whether the next message to arrive can go straight to a receive that has not been posted.
+    #[inline(always)]
+    pub fn is_at_rest(&self) -> bool {
+        self.posted.is_empty() && self.unexpected.is_empty() && !self.has_backlog() && self.failure.is_none()
+    }
+
     #[inline(never)]
-    fn match_or_post(&mut self, pattern: Envelope, receive: Receive) {
+    fn match_or_post(&mut self, from: Option<Peer>, pattern: (u64, u64), buffer: Buffer) -> Ticket {
+        let pattern = Envelope::from_words(pattern.into());
+        let (ticket, completer) = self.slots.open(pattern.context, Origin::Receive(self.posted.next_key()));
+        let receive = Receive { from, buffer, completer };
         if let Some((envelope, arrival)) = self.claim(pattern) {
             self.deliver(receive, envelope, arrival);
         } else if let Some(failure) = receive.from.and_then(|peer| self.failure_of(peer)) {
@@ -93,6 +101,7 @@ impl<W: Wire> Engine<W> {
         } else {
             self.posted.push(pattern, receive);
         }
+        ticket
     }
 
     pub fn probe(&mut self, pattern: Envelope) -> Option<Status> {
@@ -121,7 +130,7 @@ impl<W: Wire> Engine<W> {
         send: Option<PeerSendId>,
     ) -> bool {
         let Some(receive) = self.posted.take(envelope) else {
-            self.keep_copy(peer, envelope, body, send);
+            self.keep_copy(peer, envelope.to_words().into(), body, send);
             return false;
         };
         self.fill(receive, peer, envelope, body, send);
@@ -231,7 +240,8 @@ impl<W: Wire> Engine<W> {
     }
 
     #[inline(never)]
-    fn keep_copy(&mut self, peer: Peer, envelope: Envelope, body: &[u8], send: Option<PeerSendId>) {
+    fn keep_copy(&mut self, peer: Peer, envelope: (u64, u64), body: &[u8], send: Option<PeerSendId>) {
+        let envelope = Envelope::from_words(envelope.into());
         self.keep(
             envelope,
             Arrival { peer, total: body.len(), payload: Payload::Stored(Bytes::from_slice(body), send) },

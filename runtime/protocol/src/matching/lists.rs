@@ -21,7 +21,7 @@ pub(super) struct Lists {
 }
 
 impl Lists {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, index: usize) {
         if index >= self.neighbours.len() {
             self.neighbours.resize(index + 1, Neighbours::default());

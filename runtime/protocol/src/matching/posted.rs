@@ -62,31 +62,31 @@ impl<T> Posted<T> {
     /// Takes the oldest receive that matches.
     #[inline(always)]
     pub fn take(&mut self, message: Envelope) -> Option<T> {
-        if self.recent.len() == self.entries.len() {
-            let oldest = *self.recent.front()? as usize;
-            if self.entries[oldest].pattern.matches(&message) {
-                self.recent.pop_front();
-                return Some(self.entries.remove(oldest).receive);
-            }
-        }
-        self.take_hashed(message)
+        let is_oldest = |index: &mut u32| self.entries[*index as usize].pattern.matches(&message);
+        let oldest =
+            if self.recent.len() == self.entries.len() { self.recent.pop_front_if(is_oldest) } else { None };
+        let index =
+            oldest.map(|index| index as usize).or_else(|| self.unhash_match(message.to_words().into()))?;
+        Some(self.entries.try_remove(index)?.receive)
     }
 
+    /// The envelope comes as two words, and only an index goes back, so that both stay in registers.
     #[inline(never)]
-    fn take_hashed(&mut self, message: Envelope) -> Option<T> {
+    fn unhash_match(&mut self, message: (u64, u64)) -> Option<usize> {
+        let message = Envelope::from_words(message.into());
         self.hash_recent();
-        let mut patterns =
-            (0..SHAPES).filter(|&shape| self.hashed[shape] > 0).map(|shape| in_shape(message, shape));
-        let mut pattern = patterns.next()?;
-        let age = |pattern: Envelope| {
-            self.lists.oldest(pattern).map_or(u64::MAX, |index| self.entries[index].sequence)
-        };
-        for other in patterns {
-            pattern = std::cmp::min_by_key(pattern, other, |pattern| age(*pattern));
+        if self.hashed[1..] == [0; SHAPES - 1] {
+            return self.unhash(message, None);
         }
-        self.remove_hashed(pattern, None)
+        let patterns =
+            (0..SHAPES).filter(|&shape| self.hashed[shape] > 0).map(|shape| in_shape(message, shape));
+        let age = |pattern: &Envelope| {
+            self.lists.oldest(*pattern).map_or(u64::MAX, |index| self.entries[index].sequence)
+        };
+        self.unhash(patterns.min_by_key(age)?, None)
     }
 
+    #[inline(always)]
     fn hash_recent(&mut self) {
         while let Some(index) = self.recent.pop_front() {
             let pattern = self.entries[index as usize].pattern;
@@ -96,10 +96,8 @@ impl<T> Posted<T> {
     }
 
     #[inline(always)]
-    fn remove_hashed(&mut self, pattern: Envelope, index: Option<usize>) -> Option<T> {
-        let entry = self.entries.remove(self.lists.remove(pattern, index)?);
-        self.hashed[shape_of(&entry.pattern)] -= 1;
-        Some(entry.receive)
+    fn unhash(&mut self, pattern: Envelope, index: Option<usize>) -> Option<usize> {
+        self.lists.remove(pattern, index).inspect(|_| self.hashed[shape_of(&pattern)] -= 1)
     }
 
     /// Keys are reused, so check that this is the receive that was meant.
@@ -110,7 +108,8 @@ impl<T> Posted<T> {
     pub fn remove(&mut self, key: PostedKey) -> Option<(Envelope, T)> {
         let pattern = self.entries.get(key.0 as usize)?.pattern;
         self.hash_recent();
-        Some((pattern, self.remove_hashed(pattern, Some(key.0 as usize))?))
+        let index = self.unhash(pattern, Some(key.0 as usize))?;
+        Some((pattern, self.entries.remove(index).receive))
     }
 
     /// In no particular order.

@@ -117,6 +117,22 @@ impl SharedMemory {
         Ok(active)
     }
 
+    /// Looks up to `looks` times for any frame, and offers the first to `take` if it is in a private ring.
+    #[inline(always)]
+    pub fn intercept<T>(&mut self, looks: u32, take: impl FnOnce(Head, &[u8]) -> Option<T>) -> Option<T> {
+        let mut looks = (0..looks).take_while(|_| !self.inbox.is_ready());
+        let ready = looks.find_map(|_| self.private.iter().position(|inlet| inlet.reader.is_ready()))?;
+        let Inlet { reader, sender, .. } = &mut self.private[ready];
+        let (taken, made_room) = reader.pop_if(
+            #[inline(always)]
+            |frame| take(frame.head, frame.body),
+        )?;
+        if made_room && let Some(outlet) = self.outlets.get(usize::from(*sender)) {
+            outlet.doorbell.ring(self.fences);
+        }
+        Some(taken)
+    }
+
     /// Always drains it, because a private ring's frames come after the invitation and all before it.
     #[inline(never)]
     fn drain_inbox(&mut self, sink: &mut impl FnMut(u16, Head, &[u8]) -> ControlFlow<()>) -> io::Result<()> {
