@@ -15,12 +15,16 @@ pub(super) struct Hints {
     pub(super) window_bytes: u64,
     /// `cb_nodes`: how many ranks are aggregators.
     pub(super) aggregators: u32,
+    /// Longer runs cost less to write one by one than to send to an aggregator. No hint sets it.
+    pub(super) short_run: usize,
 }
 
 impl Hints {
     /// Within a node a window should stay in the cache; a parallel file system wants long writes.
     const NODE_WINDOW: u64 = 1 << 20;
     const CLUSTER_WINDOW: u64 = 16 << 20;
+    const NODE_SHORT_RUN: usize = 1 << 10;
+    const CLUSTER_SHORT_RUN: usize = 16 << 10;
     const SMALLEST_WINDOW: u64 = 256;
     const LARGEST_WINDOW: u64 = 1 << 30;
     /// Each node gets an aggregator, and a job on few nodes gets at least this many.
@@ -32,6 +36,7 @@ impl Hints {
         Self {
             permissions: 0o666,
             buffering: true,
+            short_run: if comm.is_on_node() { Self::NODE_SHORT_RUN } else { Self::CLUSTER_SHORT_RUN },
             window_bytes: if comm.is_on_node() { Self::NODE_WINDOW } else { Self::CLUSTER_WINDOW },
             aggregators: (nodes.len() as u32).max(Self::FEWEST_AGGREGATORS).min(comm.size()),
         }
@@ -50,6 +55,7 @@ impl Hints {
                 .map_or(self.window_bytes, |bytes| bytes.clamp(Self::SMALLEST_WINDOW, Self::LARGEST_WINDOW)),
             aggregators: number("cb_nodes", 10)
                 .map_or(self.aggregators, |count| count.min(comm.size().into()) as u32),
+            ..self
         }
     }
 

@@ -21,8 +21,6 @@ use super::{
 };
 use crate::{Comm, Result, ensure, message::Parcel};
 
-/// Longer runs cost less to write one by one than to send to another rank.
-const SHORT_RUN_BYTES: usize = 16 << 10;
 /// If less than one byte in this many is touched, windows would be mostly empty.
 const SPARSEST: u64 = 16;
 
@@ -49,7 +47,7 @@ impl Intent {
         let (Range { start, end }, grain) = (selection.bounds(), selection.grain());
         let vote: i32 = match may_aggregate && selection.is_ascending() {
             false => Self::AGAINST,
-            true if grain.runs > 2 && grain.length <= SHORT_RUN_BYTES => Self::FOR,
+            true if grain.runs > 2 && grain.length <= hints.short_run => Self::FOR,
             true => 0,
         };
         let Hints { window_bytes, aggregators, .. } = hints;
