@@ -12,9 +12,13 @@ from harness.needs import REPOSITORY
 def programs():
     """Asks for the whole workspace, so that cargo reuses what `cargo test` has built."""
     targets = ["--test", "ranks", "--example", "heat"]
-    built = job.run("cargo", "build", "--workspace", *targets, "--message-format=json", cwd=REPOSITORY, timeout=900)
+    built = job.run(
+        "cargo", "build", "--workspace", *targets, "--message-format=json", cwd=REPOSITORY, timeout=900
+    )
     messages = map(json.loads, built.stdout.splitlines())
-    return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}
+    return {
+        message["target"]["name"]: message["executable"] for message in messages if message.get("executable")
+    }
 
 
 def test_every_operation_gives_the_right_values(obelia, layout, programs):
