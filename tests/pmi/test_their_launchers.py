@@ -1,5 +1,6 @@
 """Our programs, and our PMI libraries, under other launchers and under none."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,14 @@ def test_a_stale_descriptor_is_refused(world):
     result = job.run(world, 1, env={"PMI_FD": 0, "PMI_RANK": 0, "PMI_SIZE": 2}, status=None)
     assert result.returncode != 0
     assert "PMI_FD=0" in result.stderr
+
+
+def test_a_wrapper_that_closes_descriptors_is_told_the_option_that_serves_it(obelia, world):
+    wrapped = ["-n", 2, sys.executable, "-c", "import subprocess as s, sys; sys.exit(s.call(sys.argv[1:]))"]
+    refused = obelia.run(*wrapped, world, 2, status=None)
+    assert refused.returncode != 0
+    assert "use mpiexec -pmi-port" in refused.stderr
+    assert obelia.run("-pmi-port", *wrapped, world, 2).stdout == "2 2 Obelia\n"
 
 
 def test_a_singleton_spawns(obelia):

@@ -10,16 +10,16 @@ use crate::wire::{Message, Version};
 impl Client {
     /// Joins the job that `PMI_FD` or `PMI_PORT` names. `None` means that neither is set.
     pub fn from_environment(version: Version) -> Result<Option<Self>, ClientError> {
-        let unreachable = |variable: &'static str, source: std::io::Error| ClientError::Unreachable {
-            variable,
-            value: env::var(variable).unwrap_or_default(),
-            source,
-        };
         let (link, rank, size) = if env::var_os("PMI_FD").is_some() {
-            let link = Link::inherit(variable("PMI_FD")?).map_err(|error| unreachable("PMI_FD", error))?;
+            let descriptor = variable("PMI_FD")?;
+            let link = Link::inherit(descriptor).map_err(|error| match error.raw_os_error() {
+                Some(libc::EBADF | libc::ENOTSOCK) => ClientError::NotInherited(descriptor),
+                _ => error.into(),
+            })?;
             (link, variable("PMI_RANK")?, variable("PMI_SIZE")?)
         } else if let Ok(address) = env::var("PMI_PORT") {
-            let mut link = Link::dial(&address).map_err(|error| unreachable("PMI_PORT", error))?;
+            let mut link =
+                Link::dial(&address).map_err(|source| ClientError::Unreachable { address, source })?;
             link.call(Version::One, &Message::new("initack").with("pmiid", variable::<u32>("PMI_ID")?))?;
             let (size, rank, _debug) = (link.receive()?, link.receive()?, link.receive()?);
             (link, rank.require("rank")?, size.require("size")?)

@@ -19,13 +19,17 @@ pub enum ClientError {
     /// The environment names a launcher but not our place in its job.
     #[error("the launcher's variable {0} is missing or not valid")]
     BadVariable(&'static str),
-    /// The environment names a launcher that is not there.
-    #[error("cannot reach the launcher through {variable}={value}: {source}")]
+    /// The descriptor that `PMI_FD` names did not reach this process.
+    #[error(
+        "PMI_FD={0} is not a connection to the launcher. If a wrapper closes descriptors, as Python's \
+         subprocess does, use mpiexec -pmi-port; if a rank started this program, start it with mpiexec"
+    )]
+    NotInherited(i32),
+    /// Nobody answers at the address that `PMI_PORT` names.
+    #[error("cannot reach the launcher through PMI_PORT={address}: {source}")]
     Unreachable {
-        /// `PMI_FD` or `PMI_PORT`.
-        variable: &'static str,
-        /// Its value.
-        value: String,
+        /// The host and port.
+        address: String,
         /// What went wrong.
         source: io::Error,
     },
