@@ -270,11 +270,16 @@ impl Daemon {
         let Some(ending) = self.ending.as_mut().filter(|_| self.phase == Phase::Working) else {
             return Ok(());
         };
+        let give_up_at = ending.kill_at + KERNEL_PATIENCE;
         if now >= ending.kill_at && (!ending.has_killed || self.has_new_strays) {
+            if !ending.has_killed && !ending.is_hurried {
+                self.ranks.name_leftovers(&self.branches.processes());
+            }
             (ending.has_killed, self.has_new_strays) = (true, false);
             descendants::kill_children(&self.branches.needed_processes());
+            self.deliver()?;
         }
-        let is_empty = !descendants::any() || now >= ending.kill_at + KERNEL_PATIENCE;
+        let is_empty = !descendants::any() || now >= give_up_at;
         if is_empty && self.ranks.close() && self.relay.finish() {
             self.deliver()?;
             self.phase = Phase::Printing;

@@ -32,7 +32,7 @@ pub(crate) use self::rank::Harness;
 use self::rank::{Rank, Recruit};
 use crate::binding;
 use crate::control::{
-    Bulletin, Down, Exit, Failure, Letter, Node, Origin, RankFault, Setup, Stream, Text, Up, World, WorldId,
+    Bulletin, Down, Exit, Failure, Letter, Node, Origin, RankFault, Setup, Stream, Up, World, WorldId,
 };
 use crate::process::{Spawner, descendants::Reaped};
 use crate::source::Source;
@@ -278,6 +278,7 @@ impl Ranks {
                 berth.indices.insert(rank, index);
                 berth.running += 1;
                 self.running.extend(started.pid.map(|pid| (pid, index)));
+                self.outbox.extend(started.claim_files(&self.setup.output));
                 self.started.push(started);
                 stdin.into_iter().for_each(|pipe| self.input.add(index, pipe));
             }
@@ -367,12 +368,8 @@ impl Ranks {
         }
         let turn = outlet.read(now, self.is_closing);
         self.due.extend(outlet.due.map(|due| (due, id)));
-        if !turn.ready.is_empty() && self.setup.output.only_rank.is_none_or(|only| only == rank.origin.rank) {
-            self.outbox.push_back(Up::Output(Text {
-                origin: rank.origin.clone(),
-                stream,
-                bytes: turn.ready,
-            }));
+        if !turn.ready.is_empty() {
+            self.outbox.extend(rank.output(stream, turn.ready, &self.setup.output));
         }
         if turn.has_more {
             self.enqueue(id);

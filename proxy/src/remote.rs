@@ -131,6 +131,11 @@ impl Branches {
         self.branches.values().filter_map(|branch| self.starters[branch.starter?].pid).collect()
     }
 
+    /// All commands that still run.
+    pub fn processes(&self) -> Vec<Pid> {
+        self.starters.iter().filter_map(|starter| starter.pid).collect()
+    }
+
     /// Notes that one of our descriptors has turned ready.
     pub fn wake(&mut self, source: Source, index: usize, registry: &Registry) {
         match (source, &mut self.listener) {

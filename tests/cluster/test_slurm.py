@@ -33,7 +33,11 @@ def test_an_uneven_allocation_is_filled_as_slurm_would_by_one_step(head):
 
 
 def test_a_batch_script_runs_several_jobs_at_once(head):
-    meet = shlex.join(python('announce("rank"); await_file("go"); print(os.uname().nodename, os.environ["SLURM_CPUS_PER_TASK"])'))
+    meet = shlex.join(
+        python(
+            'announce("rank"); await_file("go"); print(os.uname().nodename, os.environ["SLURM_CPUS_PER_TASK"])'
+        )
+    )
     script = f"for job in 1 2 3; do mpiexec {meet} & done; wait"
     with submit(head, "sbatch --quiet -N2 -n2 -c2 -o out", script) as submission:
         submission.process.wait()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.job import wait_until
+from harness.mpi import Layout
 from harness.site import Site, state
 
 ABORT = ["--on-deadlock", "abort"]
@@ -54,6 +55,7 @@ def test_each_deadlock_is_explained_once(site, waits):
             assert report.count("deadlock") == 1 and all(words in report for words in REPORTS[case]), report
 
 
+@pytest.mark.parametrize("layout", [pytest.param(Layout(1), marks=pytest.mark.soak), Layout(3)])
 def test_long_waits_that_can_end_are_no_deadlocks(site, waits):
     os.mkfifo(site.folder / "pipe")
     cases = ["computation", "slow_io", "late_message", "busy_thread", "waiting_thread", "held_lock"]

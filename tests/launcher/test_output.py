@@ -56,6 +56,13 @@ def test_files_by_pattern_replace_old_ones_and_may_be_shared(site):
     assert sorted((site.folder / "errors").read_text().splitlines()) == ["err 0", "err 1", "err 2"]
 
 
+def test_two_names_of_one_file_lose_nothing_and_a_silent_rank_leaves_no_old_file(local):
+    local.run("-outfile-pattern", "both", "-errfile-pattern", "./both", *sh("echo out; echo err >&2"))
+    assert sorted((local.folder / "both").read_text().split()) == ["err", "out"]
+    local.run("-outfile-pattern", "both", "true")
+    assert (local.folder / "both").read_text() == ""
+
+
 def test_more_files_than_are_kept_open_lose_nothing(local):
     local.run("-outfile-pattern", "out.%r", "-n", 300, *sh("echo one; sleep 0.5; echo two"))
     assert [path.read_text() for path in local.folder.glob("out.*")] == ["one\ntwo\n"] * 300
@@ -96,4 +103,4 @@ def test_a_reader_that_leaves_ends_the_job_quietly(site):
 def test_output_that_cannot_be_written_fails_the_job(site):
     with open("/dev/full", "w") as full:
         assert "No space left" in site.run("-n", 2, "echo", "result", stdout=full, status=1).stderr
-    assert "/dev/null/out" in site.run("-outfile-pattern", "/dev/null/out", "echo", status=1).stderr
+    assert "/dev/null/out" in site.run("-outfile-pattern", "/dev/null/out", "sleep", 600, status=1).stderr

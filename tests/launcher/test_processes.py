@@ -7,6 +7,8 @@ import resource
 import signal
 from pathlib import Path
 
+import pytest
+
 from harness import job
 from harness.site import python, sh
 
@@ -67,12 +69,13 @@ def test_no_port_is_opened_and_no_file_is_made(site):
         running.finish()
 
 
-def test_2000_ranks_run_at_once_under_a_soft_limit_of_1024_descriptors(local):
+@pytest.mark.parametrize("ranks", [400, pytest.param(2000, marks=pytest.mark.soak)])
+def test_many_ranks_run_at_once_under_a_soft_limit_of_1024_descriptors(local, ranks):
     limit = limit_descriptors(1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     meet = "for command in init barrier_in finalize; do"
     meet += ' echo "cmd=$command pmi_version=1 pmi_subversion=1" >&$PMI_FD; read -r _ <&$PMI_FD; done'
-    done = local.run("-n", 2000, *sh(f"{meet}; ulimit -n"), preexec_fn=limit)
-    assert done.stdout == "1024\n" * 2000
+    done = local.run("-n", ranks, *sh(f"{meet}; ulimit -n"), preexec_fn=limit)
+    assert done.stdout == "1024\n" * ranks
 
 
 def test_a_hard_limit_that_is_too_low_is_named(local):

@@ -93,4 +93,10 @@ def test_nohup_is_respected(local):
 
 
 def test_what_a_rank_leaves_in_the_background_ends_with_the_job(site):
-    assert site.run("-n", 2, *sh("setsid sleep 600 & echo done")).stdout == "done\n" * 2
+    done = site.run("-n", 1, *sh("setsid sleep 600 & echo done"), env=NO_GRACE)
+    assert done.stdout == "done\n" and done.stderr.startswith("mpiexec: killed what ranks left running on ")
+
+
+def test_a_filter_that_outlives_its_rank_gets_the_grace_time_to_finish(local):
+    done = local.run("bash", "-c", "exec > >(sleep 0.3; cat); echo late", env=LONG_GRACE)
+    assert (done.stdout, done.stderr) == ("late\n", "")

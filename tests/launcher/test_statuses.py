@@ -57,6 +57,14 @@ def test_a_rank_that_skips_mpi_init_is_missed_by_one_that_enters_no_barrier(loca
     assert "before MPI_Init" in local.run("-n", 2, *python(script), status=1).stderr
 
 
+def test_a_spawned_program_that_never_calls_mpi_init_ends_the_job(local):
+    request = "mcmd=spawn nprocs=1 execname=true totspawns=1 spawnssofar=1 argcnt=0 info_num=0"
+    request += " preput_num=1 preput_key_0=PARENT_ROOT_PORT_NAME preput_val_0=port endcmd "
+    script = f'pmi_init(); os.write(int(os.environ["PMI_FD"]), b"{request}".replace(b" ", b"\\n"))'
+    said = local.run(*python(f"{script}; time.sleep(600)"), status=1).stderr
+    assert re.search("rank 0 of spawned job 1 on .* exited before MPI_Init", said)
+
+
 @pytest.mark.parametrize(
     ("content", "mode", "status", "words"),
     [

@@ -108,7 +108,8 @@ impl Census {
         };
         let seats: Vec<NodeId> = plan.used_hosts().iter().map(&mut seat).collect();
         let newcomers = self.enlist(seats.iter().copied());
-        let mut world = World { seats: Some(seats), ..self.describe(plan) };
+        // An MPI library leaves its children the address at which it waits. A bare PMI client need not.
+        let mut world = World { seats: Some(seats), is_awaited: !preput.is_empty(), ..self.describe(plan) };
         world.job.parent = Some(self.world(parent).job.name.clone());
         world.job.preput.extend(preput);
         [Down::Grow(newcomers), self.record(world)]
@@ -133,6 +134,7 @@ impl Census {
             id,
             job,
             seats: None,
+            is_awaited: false,
             sections: plan.sections.clone(),
             binding: plan.binding.clone(),
             pmi: plan.pmi.clone(),

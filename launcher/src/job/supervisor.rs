@@ -21,9 +21,6 @@ use super::verdict::{self, Cause};
 use crate::plan::{Plan, Section, Stdin};
 use crate::status::{self, Overview, RankStatus};
 
-/// How long what ranks have left in the background may go on after the last rank.
-const LINGER: Duration = Duration::from_secs(1);
-
 /// How long the others may run on after a fault of [`Urgency::Soon`].
 const REPRIEVE: Duration = Duration::from_secs(2);
 
@@ -298,7 +295,7 @@ impl Supervisor {
             self.orders.extend(answer.map(Order::Send));
         }
         if !self.is_ending && self.census.has_ended() {
-            self.end(LINGER, None);
+            self.end(self.census.setup.grace, None);
         }
     }
 

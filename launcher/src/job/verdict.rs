@@ -33,7 +33,7 @@ impl Cause {
                 RankFault::Unstartable { code, .. } => code,
                 RankFault::Ended(status, _) => status.code(),
                 RankFault::Aborted { code, .. } => code as u8,
-                RankFault::Missed { .. } | RankFault::Protocol(_) => FAILED,
+                RankFault::Missed { .. } | RankFault::NeverJoined | RankFault::Protocol(_) => FAILED,
             },
             Self::Interrupted(signal) | Self::Failure(Failure::Node(_, NodeFault::Signalled(signal))) => {
                 Status::Killed(*signal).code()
@@ -53,7 +53,9 @@ impl Cause {
             Self::Failure(Failure::Rank { fault, .. }) => match fault {
                 RankFault::Unstartable { .. } => "start",
                 RankFault::Ended(Status::Killed(_), _) => "signal",
-                RankFault::Ended(Status::SUCCESS, _) | RankFault::Missed { .. } => "early-exit",
+                RankFault::Ended(Status::SUCCESS, _) | RankFault::Missed { .. } | RankFault::NeverJoined => {
+                    "early-exit"
+                }
                 RankFault::Ended(..) => "exit",
                 RankFault::Aborted { .. } => "abort",
                 RankFault::Protocol(_) => "pmi",
@@ -158,6 +160,7 @@ fn deed(fault: &RankFault) -> String {
         RankFault::Missed { waiting, .. } => {
             format!("has exited, while rank {waiting} waits for it in a PMI barrier")
         }
+        RankFault::NeverJoined => "exited before MPI_Init, while its parent waits for it".to_owned(),
         RankFault::Protocol(why) => format!("broke the PMI protocol: {why}"),
     }
 }

@@ -100,6 +100,8 @@ pub enum RankFault {
         /// Whether it left without ever calling `MPI_Init`.
         before_init: bool,
     },
+    /// It was spawned, and has exited without joining the parent that waits for it.
+    NeverJoined,
     /// It broke the rules of PMI in this way.
     Protocol(String),
 }

@@ -78,6 +78,8 @@ pub struct World {
     pub job: obelia_pmi::Job,
     /// The node behind each of its PMI node numbers, where the two differ.
     pub seats: Option<Vec<NodeId>>,
+    /// Whether the world that spawned it waits for all its ranks to call `MPI_Init`.
+    pub is_awaited: bool,
     /// Its programs.
     pub sections: Vec<Section>,
     /// How its ranks are bound on hosts that have no request of their own.

@@ -180,6 +180,9 @@ impl Crew {
             self.blame(rank, RankFault::Ended(exit.status, stage));
         }
         let before_init = stage == Stage::Outside;
+        if before_init && self.world.is_awaited {
+            self.blame(rank, RankFault::NeverJoined);
+        }
         let told = std::mem::replace(&mut self.told_gone[usize::from(before_init)], true);
         if self.watches_exits || !told {
             self.step(Step::Gone { ranks: vec![rank], before_init });

@@ -186,7 +186,9 @@ impl Pmix {
             Call::Name { query, done } => self.ask(0, query, done, Outcome::Found),
             Call::Spawn { parent, programs, done } => {
                 let world = self.worlds.get(&parent.job).map_or(0, |world| world.id);
-                self.ask(world, Query::Spawn(Spawn { programs, preput: Vec::new() }), done, Outcome::Spawned);
+                // A parent that leaves its name is known to wait for the children.
+                let preput = vec![("parent".to_owned(), parent.job)];
+                self.ask(world, Query::Spawn(Spawn { programs, preput }), done, Outcome::Spawned);
             }
         }
     }

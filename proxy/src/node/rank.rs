@@ -7,6 +7,7 @@ use std::{
     time::Instant,
 };
 
+use bytes::Bytes;
 use mio::{Interest, Registry};
 use nix::{
     errno::Errno,
@@ -21,8 +22,8 @@ use super::connection::Connection;
 use super::outlet::Outlet;
 use super::program::{Program, c_string};
 use crate::binding::Binding;
-use crate::control::{InputRoute, Origin, RankFault, Stream, World};
-use crate::description::Stdin;
+use crate::control::{InputRoute, Origin, RankFault, Stream, Text, Up, World};
+use crate::description::{Output, Stdin};
 use crate::process::{Recipe, SpawnError, Spawner, set_nonblocking, stat::catches};
 use crate::source::Source;
 
@@ -120,6 +121,19 @@ impl Rank {
             Stream::Stdout => &mut self.stdout,
             Stream::Stderr => &mut self.stderr,
         }
+    }
+
+    /// The message that has `bytes` printed, unless the rank's output is not wanted.
+    pub fn output(&self, stream: Stream, bytes: Bytes, rules: &Output) -> Option<Up> {
+        let is_shown = rules.only_rank.is_none_or(|only| only == self.origin.rank);
+        is_shown.then(|| Up::Output(Text { origin: self.origin.clone(), stream, bytes }))
+    }
+
+    /// Empty output for each of its files, so that a bad path fails at once and no earlier run's file stays.
+    pub fn claim_files(&self, rules: &Output) -> Vec<Up> {
+        let files = [(Stream::Stdout, &rules.stdout_file), (Stream::Stderr, &rules.stderr_file)];
+        let streams = files.into_iter().filter(|(_, pattern)| pattern.is_some());
+        streams.filter_map(|(stream, _)| self.output(stream, Bytes::new(), rules)).collect()
     }
 
     /// The end of its stderr, or of its stdout if it wrote nothing there.

@@ -2,6 +2,7 @@
 //! runtime post in the segment when they have waited long.
 
 use std::{
+    collections::BTreeSet,
     process::{Command, Stdio},
     time::{Duration, SystemTime},
 };
@@ -42,6 +43,18 @@ impl Ranks {
         let rank = ranks.filter(|rank| !rank.shares_terminal).map(|rank| rank.origin.rank).min();
         let why = "it used the terminal, which only the rank that gets standard input may do";
         self.outbox.extend(rank.map(|rank| Up::Notice(format!("mpiexec: rank {rank} is stopped: {why}"))));
+    }
+
+    /// Names the children, other than `commands`, that outlive all ranks and are about to be killed. They may
+    /// be in the middle of writing somebody's results.
+    pub fn name_leftovers(&mut self, commands: &[Pid]) {
+        let leftovers = descendants::children().into_iter().filter(|pid| !commands.contains(pid));
+        let names: BTreeSet<String> = leftovers.filter_map(Stat::of).map(|stat| stat.name).collect();
+        if self.running.is_empty() && !names.is_empty() && !self.setup.output.quiet {
+            let (host, names) = (&self.node.host.name, Vec::from_iter(names).join(", "));
+            self.outbox
+                .push_back(Up::Notice(format!("mpiexec: killed what ranks left running on {host}: {names}")));
+        }
     }
 
     /// Describes every rank of the node.

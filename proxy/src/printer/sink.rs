@@ -4,7 +4,10 @@ use std::{
     collections::{HashMap, HashSet},
     fs::{self, File},
     io::{self, ErrorKind},
-    os::fd::{AsFd, BorrowedFd},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::MetadataExt,
+    },
     path::Path,
     time::{Duration, Instant},
 };
@@ -42,8 +45,8 @@ pub struct Sink<'a> {
     /// Who has left a line open in each place.
     open_lines: HashMap<Place, Origin>,
     files: HashMap<String, File>,
-    /// The files that have been emptied, and from then on are added to.
-    begun: HashSet<String>,
+    /// The files that have been emptied, by device and inode, as two patterns may name one.
+    begun: HashSet<(u64, u64)>,
     broken: HashSet<Place>,
     failure: Option<Failure>,
 }
@@ -69,6 +72,9 @@ impl<'a> Sink<'a> {
             if stream == Stream::Stdout { &self.rules.stdout_file } else { &self.rules.stderr_file };
         let file = pattern.as_ref().map(|pattern| Place::File(expand(pattern, origin, Duration::ZERO)));
         self.go_to(file.unwrap_or(Place::Standard(stream)));
+        if bytes.is_empty() {
+            return self.write(bytes);
+        }
         let opener = self.open_lines.remove(&self.place);
         match &self.rules.label {
             None => self.put(bytes),
@@ -89,7 +95,9 @@ impl<'a> Sink<'a> {
 
     pub fn flush(&mut self) {
         let mut pending = std::mem::take(&mut self.pending);
-        self.write(&pending);
+        if !pending.is_empty() {
+            self.write(&pending);
+        }
         pending.clear();
         self.pending = pending;
     }
@@ -142,8 +150,9 @@ impl<'a> Sink<'a> {
         self.write(bytes);
     }
 
+    /// With no bytes, this only opens a file.
     fn write(&mut self, bytes: &[u8]) {
-        if bytes.is_empty() || self.broken.contains(&self.place) {
+        if self.broken.contains(&self.place) {
             return;
         }
         let (outcome, name) = match self.place.clone() {
@@ -165,10 +174,12 @@ impl<'a> Sink<'a> {
             if self.files.len() == OPEN_FILES {
                 self.files.clear();
             }
-            let is_new = self.begun.insert(path.to_owned());
             Path::new(path).parent().map_or(Ok(()), fs::create_dir_all)?;
-            let file =
-                File::options().write(true).create(true).truncate(is_new).append(!is_new).open(path)?;
+            let file = File::options().create(true).append(true).open(path)?;
+            let facts = file.metadata()?;
+            if facts.is_file() && self.begun.insert((facts.dev(), facts.ino())) {
+                file.set_len(0)?;
+            }
             self.files.insert(path.to_owned(), file);
         }
         Ok(&self.files[path])

@@ -11,6 +11,7 @@ use nix::{
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub struct Stat {
+    pub name: String,
     /// The letter that `ps` shows.
     pub state: char,
     pub parent: Pid,
@@ -21,13 +22,15 @@ pub struct Stat {
 impl Stat {
     pub fn of(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        // The name before these fields may hold any bytes.
-        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The name may hold brackets of its own.
+        let (name, after_name) = stat.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<&str> = after_name.split_whitespace().collect();
         // They are numbered as in proc(5).
         let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
         let page_kib = sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64 >> 10;
         Some(Self {
+            name: name.to_owned(),
             state: fields.first()?.parse().ok()?,
             parent: Pid::from_raw(number(4)? as i32),
             cpu: CLOCK_TICK.mul_f64((number(14)? + number(15)?) as f64),

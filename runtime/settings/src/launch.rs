@@ -7,7 +7,7 @@ settings! {
     /// The seconds that a host's proxy has to come up, login included.
     LOGIN_SECONDS: u16 = "25";
 
-    /// The seconds that ranks have to end by themselves after a signal or a failure, before they are killed.
+    /// The seconds that processes have to end by themselves after a signal, a failure or the last rank's exit.
     GRACE_SECONDS: u16 = "3";
 
     /// How many proxies each proxy starts. With 0 it is 32, or 256 where one srun starts them all.
