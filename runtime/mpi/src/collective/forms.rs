@@ -60,11 +60,10 @@ impl Comm {
         }
         // SAFETY: the standard lets only one thread at a time call collectives on a communicator.
         let board: Option<&mut Board> = unsafe { series.venue.idle_board() };
-        let Some(board) =
-            board.filter(|board| board.size == self.size() as usize && board.is_one_relay(collective))
-        else {
+        let Some(board) = board else { return Attempt::Declined };
+        if board.size != self.size() as usize || !board.is_one_relay(collective) {
             return Attempt::Declined;
-        };
+        }
         board.begin(Signature::of(collective), series.next_number(), style);
         if board.advance(collective).is_ready() { Attempt::Over(board.outcome()) } else { Attempt::Begun }
     }

@@ -2,6 +2,7 @@
 //! communicator, so they are checked when they are asked for.
 #![allow(unsafe_code)]
 
+use obelia_datatype::{Op, Reducer};
 use obelia_mpi::collective::{Blocks, Items, Reduction, Shares};
 
 use crate::{argument::Pointer, chapters::operations::Operator, prelude::*};
@@ -124,7 +125,15 @@ impl<Count> Operands<Count> {
             if let Some(count) = gives { items(source, count, &datatype)? } else { Items::NONE };
         let output: Items =
             if let Some(count) = gets { items(self.receive, count, &datatype)? } else { Items::NONE };
-        Ok(Reduction::new(input, output, self.op?.reducer(datatype)?))
+        let op: Ref<Operator> = self.op?;
+        // Inlined here, the choice of a predefined kernel costs a few instructions.
+        let reducer: Reducer = match &*op {
+            &Operator::Builtin(builtin) if builtin.is_commutative() => {
+                Reducer::new(&Op::Builtin(builtin), &datatype)?
+            }
+            other => other.reducer(datatype)?,
+        };
+        Ok(Reduction::new(input, output, reducer))
     }
 
     pub fn is_in_place(&self) -> bool {

@@ -61,7 +61,13 @@ impl Board {
     #[inline(never)]
     pub(super) fn broadcast(&mut self, buffer: &Buffer, root: usize) -> Poll<()> {
         let route: Route = self.route_from(root, buffer.len());
-        self.relay(route, |_| buffer.clone(), |_| (), |notes| notes.deliver(root, buffer))
+        self.relay(
+            route,
+            |_| buffer.clone(),
+            |_| (),
+            #[inline(always)]
+            |notes| notes.deliver(root, buffer),
+        )
     }
 
     #[inline(never)]

@@ -72,7 +72,13 @@ impl Board {
     fn reduce_tier(&mut self, kernel: Kernel, tier: Tier, own: &Buffer, out: &Buffer) -> Poll<()> {
         let fold = Fold::new(kernel, tier.authors.clone(), self.me, own, out);
         let route = Route { unit: kernel.unit(), ..Route::new(own.len(), tier.readers, tier.authors) };
-        self.relay(route, |_| own.clone(), |_| (), |notes| fold.apply(notes))
+        self.relay(
+            route,
+            |_| own.clone(),
+            |_| (),
+            #[inline(always)]
+            |notes| fold.apply(notes),
+        )
     }
 
     #[inline(never)]
@@ -109,7 +115,13 @@ impl Board {
         let Tier { readers, authors } = self.only_tier(0..self.size);
         let fold = Fold::new(kernel, authors.clone(), self.me, &share(self.me), out);
         let route = Route { unit: kernel.unit(), ..Route::new(longest, readers, authors).personal() };
-        self.relay(route, share, |_| (), |notes| fold.apply(notes))
+        self.relay(
+            route,
+            share,
+            |_| (),
+            #[inline(always)]
+            |notes| fold.apply(notes),
+        )
     }
 }
 
@@ -142,6 +154,7 @@ fn packed(items: &Items, room: &mut Room) -> Items {
 }
 
 /// Combines the authors' operands, ours among them if we are one.
+#[derive(Clone)]
 struct Fold {
     kernel: Kernel,
     authors: Authors,
@@ -170,8 +183,14 @@ impl Fold {
             // SAFETY: the span is within `out` and both operands, and only our own operand can be `out`.
             return unsafe { self.kernel.combine(left, right, self.out.add(span.start), span.len()) };
         }
+        self.clone().apply_in_strips(notes.clone(), span);
+    }
+
+    /// It takes copies, so that the path of two operands keeps its own in registers.
+    #[inline(never)]
+    fn apply_in_strips(self, notes: Notes<'_>, span: Range<usize>) {
         for strip in pieces(span, STRIP_BYTES) {
-            self.subtree(notes, places.clone(), &strip, self.out.wrapping_add(strip.start));
+            self.subtree(&notes, self.authors.places.clone(), &strip, self.out.wrapping_add(strip.start));
         }
     }
 

@@ -48,17 +48,6 @@ impl Route {
     pub fn personal(self) -> Self {
         Self { is_personal: true, ..self }
     }
-
-    #[inline(always)]
-    fn cut(&self, members: usize) -> Cut {
-        let lanes: usize = if self.is_personal { members - 1 } else { 1 };
-        if self.bytes <= LEAST_PIECE_BYTES && self.bytes * lanes <= SHEET_BYTES {
-            return Cut { lanes, piece: self.bytes, rounds: 1 };
-        }
-        let most: usize = (self.bytes / PIECES).max(LEAST_PIECE_BYTES).min(SHEET_BYTES / lanes);
-        let piece: usize = most - most % if most >= 64 * self.unit { 64 * self.unit } else { self.unit };
-        Cut { lanes, piece, rounds: self.bytes.div_ceil(piece) }
-    }
 }
 
 /// How blocks are cut into notes. A note holds one piece in each of its lanes.
@@ -70,6 +59,15 @@ struct Cut {
 }
 
 impl Cut {
+    fn new(bytes: usize, unit: usize, lanes: usize) -> Self {
+        if bytes <= LEAST_PIECE_BYTES && bytes * lanes <= SHEET_BYTES {
+            return Self { lanes, piece: bytes, rounds: 1 };
+        }
+        let most: usize = (bytes / PIECES).max(LEAST_PIECE_BYTES).min(SHEET_BYTES / lanes);
+        let piece: usize = most - most % if most >= 64 * unit { 64 * unit } else { unit };
+        Self { lanes, piece, rounds: bytes.div_ceil(piece) }
+    }
+
     #[inline(always)]
     fn span(self, round: usize) -> Range<usize> {
         round * self.piece..(round + 1) * self.piece
@@ -77,6 +75,7 @@ impl Cut {
 }
 
 /// One round's notes, as one reader sees them.
+#[derive(Clone)]
 pub(super) struct Notes<'a> {
     /// Which bytes of the blocks they hold. It may reach past the end of a block.
     pub span: Range<usize>,
@@ -124,59 +123,99 @@ impl Board {
         meanwhile: impl Fn(&Range<usize>),
         read: impl Fn(&Notes<'_>),
     ) -> Poll<()> {
-        let (me, cut) = (self.me, route.cut(self.size));
-        let Route { bytes, authors, .. } = &route;
-        loop {
-            let round: usize = self.cursor.round;
-            if !route.readers.is_empty() {
-                ready!(self.post_ahead(&route, cut, &outgoing));
+        let lanes: usize = if route.is_personal { self.size - 1 } else { 1 };
+        if route.bytes < STREAMED_BYTES && route.bytes * lanes <= SHEET_BYTES {
+            // The same steps as below, but the compiler knows that there is one round.
+            ready!(self.round(
+                0,
+                &route,
+                Cut { lanes, piece: route.bytes, rounds: 1 },
+                &outgoing,
+                &meanwhile,
+                &read
+            ));
+        } else {
+            let cut: Cut = Cut::new(route.bytes, route.unit, lanes);
+            while self.cursor.round < cut.rounds {
+                ready!(self.round(self.cursor.round, &route, cut, &outgoing, &meanwhile, &read));
+                (self.cursor.round, self.cursor.heard) = (self.cursor.round + 1, 0);
             }
-            if self.cursor.overlapped == round {
-                meanwhile(&cut.span(round));
-                self.cursor.overlapped += 1;
-            }
-            while self.cursor.heard < authors.places.len() {
-                let author: usize = authors.member(authors.places.start + self.cursor.heard);
-                if author != me {
-                    ready!(self.await_note(author, *bytes));
-                }
-                self.cursor.heard += 1;
-            }
-            if !authors.is_empty() && !self.visit.has_failed() {
-                read(&Notes { span: cut.span(round), seat: &self.seat, cut, me });
-                if let Some(depth) = authors.speak_for_all.filter(|_| round == 0) {
-                    // SAFETY: through `depth` rounds of a tree, the authors have heard from every member.
-                    unsafe { self.seat.all_have_reached(self.seat.round() - depth) };
-                }
-            }
-            self.seat.finish();
-            self.wake(authors.members());
-            if round + 1 == cut.rounds {
-                self.cursor = Cursor::default();
-                return Poll::Ready(());
-            }
-            (self.cursor.round, self.cursor.heard) = (round + 1, 0);
         }
+        self.cursor = Cursor::default();
+        Poll::Ready(())
+    }
+
+    #[inline(always)]
+    fn round(
+        &mut self,
+        round: usize,
+        route: &Route,
+        cut: Cut,
+        outgoing: &impl Fn(usize) -> Buffer,
+        meanwhile: &impl Fn(&Range<usize>),
+        read: &impl Fn(&Notes<'_>),
+    ) -> Poll<()> {
+        let (me, authors) = (self.me, &route.authors);
+        if !route.readers.is_empty() {
+            ready!(self.post_ahead(round, route, cut, outgoing));
+        }
+        if self.cursor.overlapped == round {
+            meanwhile(&cut.span(round));
+            self.cursor.overlapped += 1;
+        }
+        for place in authors.places.start + self.cursor.heard..authors.places.end {
+            let author: usize = authors.member(place);
+            if author != me && self.await_note(author, route.bytes).is_pending() {
+                self.cursor.heard = place - authors.places.start;
+                return Poll::Pending;
+            }
+        }
+        if !authors.is_empty() && !self.visit.has_failed() {
+            read(&Notes { span: cut.span(round), seat: &self.seat, cut, me });
+            if let (0, Some(depth)) = (round, authors.speak_for_all) {
+                // SAFETY: through `depth` rounds of a tree, the authors have heard from every member.
+                unsafe { self.seat.all_have_reached(self.seat.round() - depth) };
+            }
+        }
+        self.seat.finish();
+        match authors.run() {
+            Some(members) => self.wake(members),
+            None => authors.clone().members().for_each(|member| self.wake(member..member + 1)),
+        }
+        Poll::Ready(())
     }
 
     /// This round's note must go up, or its readers would wait for ever. Later ones do while there is room.
     #[inline(always)]
-    fn post_ahead(&mut self, route: &Route, cut: Cut, outgoing: &impl Fn(usize) -> Buffer) -> Poll<()> {
-        let (me, round) = (self.me, self.cursor.round);
+    fn post_ahead(
+        &mut self,
+        round: usize,
+        route: &Route,
+        cut: Cut,
+        outgoing: &impl Fn(usize) -> Buffer,
+    ) -> Poll<()> {
+        let (me, subject) = (self.me, self.visit.subject(route.bytes));
+        let readers = || route.readers.start..route.readers.end;
         while self.cursor.posted < cut.rounds.min(round + SLOTS) {
             let posted: usize = self.cursor.posted;
             let number: u64 = self.seat.round() + (posted - round) as u64;
-            let is_streamed: bool = cut.piece >= STREAMED_BYTES && self.is_far_from(&route.readers, number);
-            let write = |text: &mut [u8]| {
-                for lane in 0..cut.lanes {
-                    let block: Buffer = outgoing(lane + usize::from(lane >= me));
-                    fill(&mut text[cut.span(lane)], &block, &cut.span(posted), is_streamed);
-                }
-            };
-            let subject = self.visit.subject(route.bytes);
-            if self.seat.post(number, subject, route.readers.clone(), cut.lanes * cut.piece, write) {
-                self.wake(route.readers.clone());
-                self.cursor.posted += 1;
+            let is_streamed: bool = cut.piece >= STREAMED_BYTES && self.is_far_from(readers(), number);
+            let has_posted: bool = self.seat.post(
+                number,
+                subject,
+                readers(),
+                cut.lanes * cut.piece,
+                #[inline(always)]
+                |text| {
+                    for lane in 0..cut.lanes {
+                        let block: Buffer = outgoing(lane + usize::from(lane >= me));
+                        fill(&mut text[cut.span(lane)], &block, &cut.span(posted), is_streamed);
+                    }
+                },
+            );
+            if has_posted {
+                self.cursor.posted = posted + 1;
+                self.wake(readers());
             } else if posted == round {
                 ready!(self.await_slot(number));
             } else {
@@ -187,7 +226,7 @@ impl Board {
     }
 
     /// On a crowded node many readers share our cache, whatever the distance to the others.
-    fn is_far_from(&mut self, readers: &Range<usize>, round: u64) -> bool {
+    fn is_far_from(&mut self, readers: Range<usize>, round: u64) -> bool {
         if round.is_multiple_of(ROUNDS_PER_MEASUREMENT) && !self.runtime.is_crowded() {
             let reader: usize = if readers.len() == 1 { readers.start } else { (self.me + 1) % self.size };
             self.distance.time(|| self.seat.has_news_of(reader));
@@ -195,8 +234,8 @@ impl Board {
         self.distance.is_far()
     }
 
-    #[inline(always)]
-    fn wake(&self, members: impl Iterator<Item = usize>) {
+    #[inline(never)]
+    fn wake(&self, members: Range<usize>) {
         self.runtime.wake_all(members.map(|member| self.members.peer(member as u32)));
     }
 }
@@ -206,11 +245,11 @@ impl Board {
 fn fill(lane: &mut [u8], block: &Buffer, span: &Range<usize>, is_streamed: bool) {
     let span: Range<usize> = within(block, span);
     let lane: &mut [u8] = &mut lane[..span.len()];
-    match block.contiguous().filter(|_| is_streamed && !span.is_empty()) {
+    match block.contiguous() {
         // SAFETY: the span is within the block, whose maker vouched for it.
-        Some(base) => {
+        Some(base) if is_streamed && !span.is_empty() => {
             copy::stream(lane, unsafe { std::slice::from_raw_parts(base.add(span.start), span.len()) })
         }
-        None => block.pack(span.start, lane),
+        _ => block.pack(span.start, lane),
     }
 }

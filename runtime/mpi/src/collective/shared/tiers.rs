@@ -46,9 +46,14 @@ impl Authors {
         self.heads.map_or(place, |(tree, width)| tree.first_rank(place * width))
     }
 
+    pub fn members(self) -> impl Iterator<Item = usize> {
+        self.places.clone().map(move |place| self.member(place))
+    }
+
+    /// The members, if they follow one another.
     #[inline(always)]
-    pub fn members(&self) -> impl Iterator<Item = usize> {
-        self.places.clone().map(|place| self.member(place))
+    pub fn run(&self) -> Option<Range<usize>> {
+        self.heads.is_none().then_some(self.places.start..self.places.end)
     }
 }
 
@@ -138,7 +143,10 @@ mod tests {
                 {
                     assert!(authors.places.len() <= FLAT);
                     assert!(
-                        authors.members().all(|author| author == me || parts[author].readers.contains(&me))
+                        authors
+                            .clone()
+                            .members()
+                            .all(|author| author == me || parts[author].readers.contains(&me))
                     );
                     values[me] =
                         bracket(authors.places.clone(), &|place| posted[authors.member(place)].clone());
