@@ -7,18 +7,27 @@ use std::ops::Range;
 use loom::thread;
 use obelia_segment::board::{Desk, SHEET_BYTES, Seat, Sighting};
 
-/// Runs `member` on as many threads, each with a seat of its own.
-fn model(members: usize, preemptions: usize, member: fn(usize, &mut Seat)) {
+/// Runs `first` with the first seat and, on another thread, `others` with the rest. A third thread would let two
+/// that wait yield to each other for ever.
+fn model_sides(
+    members: usize,
+    first: impl Fn(&mut Seat) + Copy + Send + Sync + 'static,
+    others: impl Fn(&mut [Seat]) + Copy + Send + Sync + 'static,
+) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(preemptions);
+    builder.preemption_bound = Some(3);
     builder.check(move || {
         let desks: &'static [Desk] = (0..members).map(|_| Desk::default()).collect::<Vec<_>>().leak();
         // SAFETY: the desks are new, and each seat is taken once.
-        let run = move |me| member(me, &mut unsafe { Seat::new(desks, me) });
-        let others: Vec<_> = (1..members).map(|me| thread::spawn(move || run(me))).collect();
-        run(0);
-        others.into_iter().for_each(|other| other.join().unwrap());
+        let seat = move |me| unsafe { Seat::new(desks, me) };
+        let thread = thread::spawn(move || others(&mut (1..members).map(seat).collect::<Vec<_>>()));
+        first(&mut seat(0));
+        thread.join().unwrap();
     });
+}
+
+fn model(member: fn(usize, &mut Seat)) {
+    model_sides(2, move |seat| member(0, seat), move |seats| member(1, &mut seats[0]));
 }
 
 /// Short and long notes take turns.
@@ -53,7 +62,7 @@ fn read(seat: &Seat, author: usize) {
 
 #[test]
 fn loom_an_author_never_overwrites_a_note_that_is_being_read() {
-    model(2, 3, |me, seat| {
+    model(|me, seat| {
         for _ in 0..5 {
             if me == 0 {
                 post(seat, 1..2)
@@ -67,21 +76,28 @@ fn loom_an_author_never_overwrites_a_note_that_is_being_read() {
 
 #[test]
 fn loom_the_progress_of_one_reader_says_nothing_of_another() {
-    model(3, 2, |me, seat| {
+    let author = |seat: &mut Seat| {
         for reader in [1, 2, 1, 2] {
-            if me == 0 {
-                post(seat, reader..reader + 1);
-            } else if me == reader {
-                read(seat, 0);
-            }
+            post(seat, reader..reader + 1);
             seat.finish();
+        }
+    };
+    // The first reader is through before the second starts.
+    model_sides(3, author, |readers| {
+        for (index, seat) in readers.iter_mut().enumerate() {
+            for round in 0..4 {
+                if round % 2 == index {
+                    read(seat, 0);
+                }
+                seat.finish();
+            }
         }
     });
 }
 
 #[test]
 fn loom_hearing_from_everybody_frees_the_older_slots() {
-    model(2, 3, |me, seat| {
+    model(|me, seat| {
         for round in 1..=4 {
             post(seat, 0..2);
             read(seat, 1 - me);
@@ -94,7 +110,7 @@ fn loom_hearing_from_everybody_frees_the_older_slots() {
 
 #[test]
 fn loom_members_that_agree_are_never_accused() {
-    model(2, 3, |me, seat| {
+    model(|me, seat| {
         for (round, author) in [(1, 0), (2, 1)] {
             if me == author {
                 post(seat, 0..2);
@@ -108,7 +124,7 @@ fn loom_members_that_agree_are_never_accused() {
 
 #[test]
 fn loom_members_that_wait_for_each_other_both_find_out() {
-    model(2, 3, |me, seat| {
+    model(|me, seat| {
         assert_eq!(await_note(seat, 1 - me, 7 + me as u64), Sighting::Posted(8 - me as u64));
         seat.finish();
     });

@@ -246,8 +246,8 @@ fn fill(lane: &mut [u8], block: &Buffer, span: &Range<usize>, is_streamed: bool)
     let span: Range<usize> = within(block, span);
     let lane: &mut [u8] = &mut lane[..span.len()];
     match block.contiguous() {
-        // SAFETY: the span is within the block, whose maker vouched for it.
         Some(base) if is_streamed && !span.is_empty() => {
+            // SAFETY: the span is within the block, whose maker vouched for it.
             copy::stream(lane, unsafe { std::slice::from_raw_parts(base.add(span.start), span.len()) })
         }
         _ => block.pack(span.start, lane),
