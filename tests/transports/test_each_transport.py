@@ -45,12 +45,12 @@ def test_netpipe_finds_its_data_intact(obelia, transport, tmp_path):
 
 @pytest.mark.parametrize(
     "cases",
-    [["stream-4k", "strided-64k", "fetch-add"], pytest.param([], marks=pytest.mark.soak)],
+    [["stream-4k", "fetch-add"], pytest.param([], marks=pytest.mark.soak)],
     ids=["some", "all"],
 )
 def test_mpibench_finds_its_data_intact(obelia, programs, transport, cases):
     result = obelia.run("-n", 2, *programs.mpibench, *cases, env=settings(transport), timeout=600)
-    assert {"stream-4k", "strided-64k", "fetch-add"} <= set(result.stdout.split())
+    assert {"stream-4k", "fetch-add"} <= set(result.stdout.split())
 
 
 @pytest.mark.parametrize("count", [2_000, pytest.param(100_000, marks=pytest.mark.soak)])

@@ -14,6 +14,9 @@ from harness.needs import cached, need_program
 
 VERBS = "OBELIA_TRANSPORTS=verbs OBELIA_LINK_TIMEOUT=8"
 FABRIC = "OBELIA_TRANSPORTS=fabric FI_PROVIDER=verbs FI_VERBS_IFACE=rail0 FI_UNIVERSE_SIZE=16"
+FABRIC += " OBELIA_LINK_TIMEOUT=10"
+# One of each kind: all of them would keep an emulated guest busy for very long.
+MPIBENCH_CASES = ["pingpong-8", "pingpong-1m", "stream-4k", "strided-64k", "allreduce-32k", "fetch-add"]
 
 
 def line(settings, *words):
@@ -40,18 +43,18 @@ def netpipe(obelia, settings, longest):
 @pytest.fixture(scope="module")
 def outcomes(obelia, programs, conformance):
     pair = [obelia.mpiexec, "-n", 2]
+    two_nodes = ["-launcher", "fork", "-hosts", "a,b"]
     # Traffic within one device never reaches the wire, so here each rank has its own.
     across = ["sh", "-c", 'OBELIA_VERBS_PORTS=rxe$PMI_RANK exec "$0" "$@"']
     unprivileged = "ulimit -l 64; setpriv --bounding-set -ipc_lock"
     cases = {
         "conformance": line(f"{VERBS} OBELIA_VERBS_PORTS=rxe0", conformance["verbs"]),
-        "default": line("OBELIA_VERBOSE=on", *pair, "-launcher", "fork", "-hosts", "a,b", *programs.exchange),
         "remap": line(VERBS, *pair, *programs.remap),
-        "netpipe": netpipe(obelia, VERBS, 64 << 10),
         "locked-memory": f"{unprivileged} {line(VERBS, *pair, *programs.exchange)}",
-        "fabric": line(FABRIC, *pair, *programs.exchange),
         "all-cut": line(VERBS, *pair, *across, *programs.stream, 2, "ip link set dev port0 nomaster"),
-        "one-cut": line(VERBS, *pair, *programs.stream, 3, "ip link set dev rail0 down"),
+        "one-cut": line(
+            "OBELIA_VERBOSE=on", *pair, *two_nodes, *programs.stream, 3, "ip link set dev rail0 down"
+        ),
     }
     return run_in_guest(cases, 600)
 
@@ -73,24 +76,15 @@ def test_verbs_conforms(outcomes):
 
 
 def test_verbs_is_chosen_by_default_with_a_lane_for_each_rail(outcomes):
-    assert "verbs, 2 lane(s): rxe0:1, rxe1:1" in passed(outcomes["default"])
+    assert "verbs, 2 lane(s): rxe0:1, rxe1:1" in passed(outcomes["one-cut"])
 
 
 def test_remapped_memory_and_fork_are_safe_while_pages_are_pinned(outcomes):
     passed(outcomes["remap"])
 
 
-def test_netpipe_finds_its_data_intact(outcomes):
-    output = passed(outcomes["netpipe"])
-    assert output.count("Integrity check passed") == 28 and "obelia: rank" in output
-
-
 def test_a_low_limit_on_locked_memory_is_named(outcomes):
     assert "the limit on locked memory is 64 KiB" in failed(outcomes["locked-memory"])
-
-
-def test_libfabric_works_over_verbs(outcomes):
-    passed(outcomes["fabric"])
 
 
 def test_a_cut_rail_loses_and_repeats_nothing(outcomes):
@@ -102,15 +96,16 @@ def test_with_every_lane_cut_the_job_ends_and_names_the_peer(outcomes):
 
 
 @pytest.mark.soak
-def test_the_long_runs(obelia, programs, conformance):
-    cases = {"verbs-conformance": line(VERBS, conformance["verbs"])}
-    cases["fabric-conformance"] = line(
-        f"{FABRIC} OBELIA_LINK_TIMEOUT=10", conformance["fabric"], "--test-threads", 1
-    )
-    for name, settings in (("verbs", VERBS), ("fabric", FABRIC)):
-        cases[f"{name}-netpipe"] = netpipe(obelia, settings, 1 << 20)
-        cases[f"{name}-mpibench"] = line(settings, obelia.mpiexec, "-n", 2, *programs.mpibench)
-        cases[f"{name}-remap"] = line(settings, obelia.mpiexec, "-n", 2, *programs.remap)
-    outcomes = run_in_guest(cases, 3000)
-    for name in cases:
-        passed(outcomes[name])
+@pytest.mark.parametrize("name, settings", [("verbs", VERBS), ("fabric", FABRIC)], ids=["verbs", "fabric"])
+def test_the_suite_and_other_programs_pass_in_full(obelia, programs, conformance, name, settings):
+    cases = {
+        "conformance": line(settings, conformance[name], "--test-threads", 1),
+        "netpipe": netpipe(obelia, settings, 1 << 20),
+        "remap": line(settings, obelia.mpiexec, "-n", 2, *programs.remap),
+        "mpibench": line(settings, obelia.mpiexec, "-n", 2, *programs.mpibench, *MPIBENCH_CASES),
+    }
+    outcomes = run_in_guest(cases, 1800)
+    outputs = {case: passed(outcomes[case]) for case in cases}
+    assert outputs["netpipe"].count("Integrity check passed") == 36
+    assert re.search(rf"obelia: rank \d: to rank \d: {name}", outputs["netpipe"])
+    assert set(MPIBENCH_CASES) <= set(outputs["mpibench"].split())

@@ -154,3 +154,65 @@ impl Inbox {
         Ok(Intake::Bytes)
     }
 }
+
+#[cfg(test)]
+#[allow(unsafe_code)]
+mod tests {
+    use socket2::{Domain, Type};
+    use zerocopy::IntoBytes;
+
+    use super::*;
+
+    /// Feeds a stream to an inbox in random pieces. Returns the bodies of its frames.
+    fn receive_in_pieces(
+        inbox: &mut Inbox,
+        mut stream: &[u8],
+        random: &mut fastrand::Rng,
+    ) -> io::Result<Vec<Vec<u8>>> {
+        let (near, far) = Socket::pair(Domain::UNIX, Type::STREAM.nonblocking(), None)?;
+        let (mut shared, mut bodies) = (SharedBuffer::default(), Vec::new());
+        let mut keep = |arrival: Arrival<'_>| {
+            if let Arrival::Frame { body, .. } = arrival {
+                bodies.push(body.to_vec());
+            }
+            Ok(())
+        };
+        while !stream.is_empty() {
+            let longest = stream.len().min(1 << random.u32(..17));
+            stream = &stream[far.send(&stream[..random.usize(1..=longest)])?..];
+            while inbox.receive(&near, &mut shared, &mut keep)? == Intake::Bytes {}
+        }
+        Ok(bodies)
+    }
+
+    #[test]
+    fn records_survive_any_cutting_of_the_stream_and_damage_never_panics() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut stream, mut headers, mut bodies, mut reads) =
+                (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+            for byte in 1..10 {
+                let longest = MAX_BODY >> random.u32(..16);
+                let (bytes, is_read) = (vec![byte; random.usize(1..=longest)], random.bool());
+                let record =
+                    if is_read { Record::Data } else { Record::Frame { head: [0; 3], len: bytes.len() } };
+                headers.push(stream.len());
+                stream.extend([record.encode().as_bytes(), &bytes].concat());
+                if is_read { &mut reads } else { &mut bodies }.push(bytes);
+            }
+            let mut destinations: Vec<Vec<u8>> = reads.iter().map(|bytes| vec![0; bytes.len()]).collect();
+            let mut receive = |stream: &[u8], random: &mut fastrand::Rng| {
+                let mut inbox = Inbox::default();
+                for into in &mut destinations {
+                    // SAFETY: the destination outlives the inbox.
+                    inbox.expect(0, unsafe { Memory::new(into.as_mut_ptr(), into.len()) });
+                }
+                receive_in_pieces(&mut inbox, stream, random).map(|bodies| (bodies, destinations.clone()))
+            };
+            assert!(receive(&stream, &mut random).unwrap() == (bodies, reads), "seed {seed}");
+
+            stream[random.choice(&headers).unwrap() + random.usize(..5)] = random.u8(..4);
+            let _ = receive(&stream, &mut random);
+        }
+    }
+}

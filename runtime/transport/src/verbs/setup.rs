@@ -33,7 +33,8 @@ impl Verbs {
             dial.attempts += 1;
             let (link, peer, secret, waited) = (*link, dial.peer, dial.secret, REDIAL_PERIOD * dial.attempts);
             if waited > if self.has_open_lane(link) { self.link_timeout / 4 } else { self.link_timeout } {
-                let why = format!("its port has not answered our call for {} s", waited.as_secs());
+                let why =
+                    format!("no answer for {} s; OBELIA_TRANSPORTS=shm,tcp avoids RDMA", waited.as_secs());
                 self.end(index, Err(TransportError::Broken(why)));
             } else {
                 self.dialling.push(index);

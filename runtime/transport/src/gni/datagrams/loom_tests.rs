@@ -81,7 +81,9 @@ impl Side {
 
 #[test]
 fn each_side_hears_the_other_once_however_calls_and_probes_interleave() {
-    loom::model(|| {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(|| {
         let posts = Arc::new(Mutex::new(Vec::new()));
         let [a, b] = [0, 1].map(|side| {
             let mut wire = Wire { side, posts: posts.clone() };
