@@ -16,6 +16,12 @@ TRANSPORTS = {
     "fabric-tcp": ({"OBELIA_TRANSPORTS": "fabric", "FI_PROVIDER": "tcp"}, "fabric, 1 lane(s): tcp"),
     "fabric-shm": ({"OBELIA_TRANSPORTS": "fabric", "FI_PROVIDER": "shm"}, "fabric, 1 lane(s): shm"),
 }
+HEADLINE_CASES = [
+    *(f"pingpong-{size}" for size in ("8", "1k", "32k", "1m")),
+    *(f"stream-{size}" for size in ("8", "4k", "256k", "16m")),
+    *(f"allreduce-{size}" for size in ("8", "32k", "4m")),
+    *("deep-queue", "strided-64k", "barrier", "bcast-256k", "alltoall-4k", "comm-split", "fetch-add"),
+]
 
 
 def settings(name):
@@ -45,12 +51,12 @@ def test_netpipe_finds_its_data_intact(obelia, transport, tmp_path):
 
 @pytest.mark.parametrize(
     "cases",
-    [["stream-4k", "fetch-add"], pytest.param([], marks=pytest.mark.soak)],
+    [["stream-4k", "fetch-add"], pytest.param(HEADLINE_CASES, marks=pytest.mark.soak)],
     ids=["some", "all"],
 )
 def test_mpibench_finds_its_data_intact(obelia, programs, transport, cases):
     result = obelia.run("-n", 2, *programs.mpibench, *cases, env=settings(transport), timeout=600)
-    assert {"stream-4k", "fetch-add"} <= set(result.stdout.split())
+    assert set(cases) <= set(result.stdout.split())
 
 
 @pytest.mark.parametrize("count", [2_000, pytest.param(100_000, marks=pytest.mark.soak)])
