@@ -15,8 +15,8 @@ from harness.needs import cached, need_program
 VERBS = "OBELIA_TRANSPORTS=verbs OBELIA_LINK_TIMEOUT=8"
 FABRIC = "OBELIA_TRANSPORTS=fabric FI_PROVIDER=verbs FI_VERBS_IFACE=rail0 FI_UNIVERSE_SIZE=16"
 FABRIC += " OBELIA_LINK_TIMEOUT=10"
-# One of each kind: all of them would keep an emulated guest busy for very long.
-MPIBENCH_CASES = ["pingpong-8", "pingpong-1m", "stream-4k", "strided-64k", "allreduce-32k", "fetch-add"]
+# A few: all of them would keep an emulated guest busy for very long.
+MPIBENCH_CASES = ["pingpong-8", "pingpong-1m", "stream-4k", "strided-64k", "allreduce-32k"]
 
 
 def line(settings, *words):

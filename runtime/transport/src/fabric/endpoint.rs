@@ -362,8 +362,20 @@ impl Registrar for Endpoint {
 
 impl Drop for Endpoint {
     fn drop(&mut self) {
-        self.messages_region.close();
+        // The rxm provider can crash if it is closed while it has completions to process.
+        let mut unwanted = Vec::new();
+        while !self.messages_region.0.is_null() {
+            self.poll(&mut unwanted);
+            if unwanted.drain(..).count() == 0 {
+                break;
+            }
+        }
+        // The posted receives refer to the registration, which goes first only if it must.
+        if self.provider.registration_mode & ffi::MR_ENDPOINT != 0 {
+            self.messages_region.close();
+        }
         self.endpoint.close();
+        self.messages_region.close();
         self.addresses.close();
         self.completions.close();
         self.domain.close();
