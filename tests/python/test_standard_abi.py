@@ -17,4 +17,5 @@ def test_the_suite_passes_on_the_standard_abi(obelia, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     version = job.run(python, "-c", "from mpi4py import MPI; print(MPI.Get_abi_version())").stdout
     assert version == "(1, 0)\n"
-    assert run_suite(obelia, python, Layout(1), 2) <= 55
+    # What MPICH 5.0.2 skips on two ranks, with spawning off.
+    assert run_suite(obelia, python, Layout(1), 2) <= 119
