@@ -30,6 +30,8 @@ def programs(obelia, tmp_path_factory):
         exchange=[obelia.compile(HERE / "exchange.c")],
         stream=[obelia.compile(HERE / "stream.c")],
         switches=[obelia.compile(HERE / "switches.c")],
+        flushes=[obelia.compile(HERE / "flushes.c")],
+        windows=[obelia.compile(HERE.parent / "windows/windows.c")],
         remap=[loader, obelia.compile(HERE / "remap.c", "-shared", "-fPIC")],
         mpibench=[obelia.compile(HERE.parent / "bench/mpibench.c", "-w")],
     )

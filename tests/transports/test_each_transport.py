@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from harness import job
+from harness.mpi import Layout
 from harness.needs import cached
 
 LOOPBACK = {"OBELIA_IFACE": "lo", "FI_TCP_IFACE": "lo"}
@@ -41,6 +42,13 @@ def test_all_ranks_call_each_other_at_once(obelia, programs, transport):
 
 def test_remapped_memory_and_fork_are_safe(obelia, programs, transport):
     obelia.run("-n", 2, *programs.remap, env=settings(transport))
+
+
+def test_one_sided_operations_pass(obelia, programs, transport):
+    # Two ranks share a node with the target of the common counter, and one does not.
+    env = settings(transport)
+    env["OBELIA_TRANSPORTS"] += ",shm"
+    obelia.run(*Layout(2).options(3), *programs.windows, env=env)
 
 
 def test_netpipe_finds_its_data_intact(obelia, transport, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from harness import job
 from harness.cluster import TESTBED
+from harness.mpi import Layout
 from harness.needs import cached, need_program
 
 VERBS = "OBELIA_TRANSPORTS=verbs OBELIA_LINK_TIMEOUT=8"
@@ -17,6 +18,9 @@ FABRIC = "OBELIA_TRANSPORTS=fabric FI_PROVIDER=verbs FI_VERBS_IFACE=rail0 FI_UNI
 FABRIC += " OBELIA_LINK_TIMEOUT=10"
 # A few: all of them would keep an emulated guest busy for very long.
 MPIBENCH_CASES = ["pingpong-8", "pingpong-1m", "stream-4k", "strided-64k", "allreduce-32k"]
+
+
+WINDOW_CASES = "fences derived_types post_and_start one_counter requests computing_target bad_calls".split()
 
 
 def line(settings, *words):
@@ -109,3 +113,14 @@ def test_the_suite_and_other_programs_pass_in_full(obelia, programs, conformance
     assert outputs["netpipe"].count("Integrity check passed") == 36
     assert re.search(rf"obelia: rank \d: to rank \d: {name}", outputs["netpipe"])
     assert set(MPIBENCH_CASES) <= set(outputs["mpibench"].split())
+
+
+@pytest.mark.soak
+def test_one_sided_operations_pass_on_verbs(obelia, programs):
+    three = [obelia.mpiexec, *Layout(2).options(3), *programs.windows]
+    cases = {case: line("OBELIA_TRANSPORTS=shm,verbs", *three, case) for case in WINDOW_CASES}
+    two = [obelia.mpiexec, *Layout(2).options(2), *programs.flushes, "ip link set dev rail0 down"]
+    outcomes = run_in_guest(cases | {"one-cut": line("OBELIA_TRANSPORTS=verbs", *two)}, 1800)
+    for case in WINDOW_CASES:
+        passed(outcomes[case])
+    assert "lost verbs lane 0" in passed(outcomes["one-cut"])

@@ -99,6 +99,22 @@ def test_a_cut_wire_loses_and_repeats_nothing(two_wires, wire, lane):
     assert f"lost tcp lane {lane} to rank" in told
 
 
+@pytest.mark.parametrize("wire, lane", [("red", 0), pytest.param("blue", 1, marks=pytest.mark.soak)])
+def test_a_flush_survives_a_cut_wire_and_repeats_no_accumulate(two_wires, wire, lane):
+    assert (
+        f"lost tcp lane {lane} to rank"
+        in two_wires.run("flushes.c", two_wires.cut(wire), env=IMPATIENT).stderr
+    )
+
+
+def test_a_flush_to_a_lost_peer_is_an_error(two_wires):
+    result = two_wires.run(
+        "flushes.c", two_wires.cut("red", "blue"), env={"OBELIA_LINK_TIMEOUT": 2}, status=None
+    )
+    assert result.returncode != 0
+    assert re.search(r"MPI_Win_flush.*lost the connection to rank 1", result.stderr)
+
+
 def test_a_wire_that_never_worked_is_left_out(two_wires):
     subprocess.run(two_wires.cut("red"), shell=True, check=True)
     two_wires.run("stream.c", 4, "true", env=IMPATIENT)
