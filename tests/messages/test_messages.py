@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.needs import need_program
+
 
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("program", ["modes", "requests", "partitioned", "bad_arguments", "threads"])
@@ -40,3 +42,9 @@ def test_a_fatal_error_names_the_rank_the_call_and_the_argument(mpirun):
     job = mpirun("bad_arguments.c", 2, "fatal", status=None)
     assert job.returncode != 0
     assert all(words in job.stderr for words in ("rank 1", "MPI_Send", "dest is 2, but ranks go from 0 to 1"))
+
+
+@pytest.mark.parametrize("program", ["requests.c", "../communicators/inter.c"])
+def test_valgrind_finds_nothing(obelia, request, program):
+    options = ["-q", "--error-exitcode=9", "--leak-check=full", "--errors-for-leak-kinds=definite"]
+    obelia.run("-n", 2, need_program("valgrind"), *options, obelia.compile(request.path.parent / program))
