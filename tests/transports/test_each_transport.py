@@ -89,6 +89,11 @@ def test_by_default_tcp_is_chosen_and_the_report_says_why(obelia, programs):
     assert "libmpi" in told and "libfabric" not in told and "libibverbs" not in told
 
 
+def test_the_report_names_shared_memory_too(obelia, programs):
+    told = obelia.run("-n", 2, *programs.exchange, env={"OBELIA_VERBOSE": "on"}).stderr
+    assert "rank 0: to rank 1: shm" in told
+
+
 def test_the_library_links_to_no_network_library(obelia):
     needed = subprocess.check_output(["ldd", obelia.lib / "libmpi.so.12"], text=True)
     assert "libc.so" in needed

@@ -127,6 +127,19 @@ def test_with_every_wire_cut_the_job_ends_and_names_the_peer(two_wires):
     assert re.search(r"lost the connection to rank \d", result.stderr)
 
 
+def test_a_cut_under_libfabric_ends_a_quiet_job_too(hosts):
+    hosts.wire("red", "10.1.0.1/24", "10.1.0.2/24")
+    env = {
+        "OBELIA_TRANSPORTS": "fabric",
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": "red",
+        "OBELIA_LINK_TIMEOUT": 3,
+    }
+    result = hosts.run("question.c", hosts.cut("red"), env=env, status=None)
+    assert result.returncode != 0
+    assert re.search(r"lost the connection to rank \d", result.stderr)
+
+
 def test_a_short_outage_is_no_loss(hosts):
     hosts.wire("red", "10.1.0.1/24", "10.1.0.2/24")
     outage = f"{hosts.cut('red')} && (sleep 1.5 && {hosts.heal('red')} &)"

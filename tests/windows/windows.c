@@ -143,6 +143,10 @@ static void requests(void) {
 /* Rank 0 makes no MPI call until all the others have locked, read, written and unlocked. */
 static void computing_target(void) {
     long one = 1;
+    /* It has slept in MPI just before. */
+    if (rank > 0) usleep(60000);
+    MPI_Barrier(WORLD);
+    if (rank > 0) usleep(10000);
     if (rank == 0) {
         while (atomic_load((_Atomic long *)mine) < size - 1) usleep(100);
         return;

@@ -6,13 +6,15 @@ use std::{ops::Range, slice};
 use obelia_datatype::Buffer;
 use obelia_network::{Action, Exposure, Network, Operation};
 use obelia_segment::{copy, ring};
+use obelia_settings::network::VERBOSE;
 use obelia_transport::{
     Head, SendError,
     shm::{self, SharedMemory},
+    tell_user,
 };
 
 use crate::{
-    Failure, Peer,
+    Failure, Peer, Runtime,
     long_wait::Traffic,
     node::Node,
     wire::{Bytes, Route, Wire},
@@ -119,6 +121,12 @@ impl Wire for Links {
 
     fn route(&mut self, peer: Peer) -> Result<Route, Failure> {
         if let neighbour @ Some(_) = self.node.index_of(peer) {
+            if VERBOSE.get().is_ok_and(|verbose| verbose.0) {
+                tell_user(
+                    Runtime::started().rank(),
+                    &format!("to rank {}: shm, since it is on our node", peer.0),
+                );
+            }
             let (eager, data_frame) = (shm::EAGER_BYTES, ring::MAX_BODY);
             return Ok(Route { neighbour, eager, eager_frame: EAGER_FRAME, data_frame, prefers_read: false });
         }

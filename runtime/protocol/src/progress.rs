@@ -213,6 +213,10 @@ impl Runtime {
         };
         self.end_long_wait();
         sleepers.fetch_sub(1, Relaxed);
+        if self.services.len() > 0 {
+            // The background thread stopped looking after them while we slept.
+            self.background.alert();
+        }
         is_done
     }
 

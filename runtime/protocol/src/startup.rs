@@ -109,6 +109,8 @@ impl Runtime {
                 thread::sleep(std::time::Duration::from_micros(200));
             }
         }
+        // Some providers of libfabric leave files behind unless they are closed.
+        drop(self.channel(0).lock().links.network.take());
         self.boot().finalize()?;
         if leaks.is_empty() { Ok(()) } else { Err(StartError::Leak(leaks.join(", "))) }
     }

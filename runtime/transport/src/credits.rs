@@ -22,6 +22,11 @@ impl Credits {
         self.available > 0
     }
 
+    /// Whether the peer has answered for every frame.
+    pub fn are_all_back(&self) -> bool {
+        self.available >= WINDOW
+    }
+
     /// Counts a message that goes out, and returns the credits that it carries back.
     pub fn spend(&mut self, is_frame: bool) -> u32 {
         self.available -= u32::from(is_frame);

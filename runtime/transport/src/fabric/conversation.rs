@@ -145,7 +145,7 @@ impl Conversation {
     /// Whether something cannot go on without the peer.
     pub fn is_waiting(&self) -> bool {
         let needs_answer =
-            !self.has_ended && (self.is_refused || !self.credits.allow_frame() || self.stage == Stage::Left);
+            !self.has_ended && (self.is_refused || !self.credits.are_all_back() || self.stage == Stage::Left);
         needs_answer || self.in_flight > 0 || self.due().is_some()
     }
 }

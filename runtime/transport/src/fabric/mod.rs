@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use zerocopy::{FromBytes, IntoBytes};
 
 use self::{
-    conversation::{Conversation, FRAME, GOODBYE, HELLO, Header, Stage, ticket},
+    conversation::{CREDITS, Conversation, FRAME, GOODBYE, HELLO, Header, Stage, ticket},
     endpoint::{Completion, Endpoint},
     provider::Provider,
 };
@@ -251,6 +251,13 @@ impl Fabric {
     /// Some providers retry for ever, or never complete what a dead peer left unanswered.
     fn check_silences(&mut self) {
         for index in 0..self.conversations.len() {
+            // A send may complete before it has arrived, so only its credit shows that the peer is there.
+            if self.conversations[index].stage == Stage::Talking
+                && self.conversations[index].credits.owed() > 0
+            {
+                // After a refusal they are still owed at the next tick.
+                let _ = self.say_due(index).and_then(|()| self.say(index, CREDITS, [0; 3], &[]));
+            }
             let conversation = &mut self.conversations[index];
             if !conversation.is_waiting() {
                 conversation.silence = 0;

@@ -191,6 +191,11 @@ impl<R: Registrar> Cache<R> {
         }
     }
 
+    /// Gives up every registration that is not in use.
+    pub fn shed(&mut self) {
+        self.evict_down_to(0);
+    }
+
     fn evict_down_to(&mut self, count: usize) {
         while self.idle.len() > count
             && let Some((_, id)) = self.idle.pop_first()

@@ -389,8 +389,13 @@ impl Transport for Tcp {
         self.is_closing = true;
         let mut is_done = true;
         for index in 0..self.connections.len() {
+            let link = self.connections[index].link;
+            // With several lanes, the layer above has had all its frames acknowledged by now.
+            let is_one_of_several = link.lane > 0 || self.indices.contains_key(&Link { lane: 1, ..link });
             let connection = &mut self.connections[index];
-            if matches!(connection.phase, Phase::Dialling) && connection.outbox.is_empty() {
+            if matches!(connection.phase, Phase::Dialling)
+                && (is_one_of_several || connection.outbox.is_empty())
+            {
                 self.end(index, None);
             } else if connection.takes_output() {
                 connection.said_goodbye = true;

@@ -91,7 +91,13 @@ impl Verbs {
             return Some(index);
         }
         let index = self.connections.len();
-        match Connection::new(link, index, &self.ports[port]) {
+        let make = || Connection::new(link, index, &self.ports[port]);
+        let made = make().or_else(|_| {
+            // Unused registrations may have taken all the memory that we may lock.
+            self.cache.shed();
+            make()
+        });
+        match made {
             Ok(connection) => {
                 self.ports[port].connections.insert(connection.number(), index);
                 self.indices.insert(link, index);
