@@ -30,6 +30,10 @@ REPORTS = {
         f"Missing from MPI_Barrier {ON_WORLD}: rank 1.",
     ],
     "early_finalize": ["deadlock: rank 0 can never", "Already finalized, yet waited for: rank 2."],
+    "probes": [
+        f"rank 0: in MPI_Probe, receiving from rank 1, tag 4, {ON_WORLD}",
+        "The cycle: rank 0 -> rank 1",
+    ],
     "cycle": ["The cycle: rank 0 -> rank 1 -> rank 2 -> rank 0."],
     "several_requests": [
         f"in MPI_Waitany, receiving from rank 1, tag 1, {ON_WORLD}; receiving from rank 2, tag 2"

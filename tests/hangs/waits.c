@@ -30,6 +30,10 @@ static void wrong_tag(void) {
     if (rank == 1) send(0, 8);
 }
 
+static void probes(void) {
+    if (rank < 2) MPI_Probe(1 - rank, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 static void wrong_communicator(void) {
     MPI_Comm copy;
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
@@ -142,7 +146,7 @@ static const struct {
     CASE(receives),        CASE(sends),          CASE(wrong_tag),    CASE(wrong_communicator),
     CASE(skipped_barrier), CASE(early_finalize), CASE(cycle),        CASE(several_requests),
     CASE(computation),     CASE(slow_io),        CASE(late_message), CASE(busy_thread),
-    CASE(waiting_thread),  CASE(held_lock),      CASE(accept_forever),
+    CASE(waiting_thread),  CASE(held_lock),      CASE(accept_forever), CASE(probes),
 };
 
 int main(int argc, char **argv) {

@@ -184,6 +184,12 @@ static void bad_calls(void) {
     CHECK_EQUAL(mine[SLOTS - 1], 0);
 }
 
+static void too_much_memory(void) {
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_FAILS(MPI_Win_allocate(rank ? 8 : 1L << 45, 1, MPI_INFO_NULL, WORLD, &mine, &win), MPI_ERR_NO_MEM);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 static void shared_memory(void) {
     MPI_Comm node;
     MPI_Aint bytes;
@@ -212,6 +218,7 @@ int main(int argc, char **argv) {
     for (enum kind kind = 0; kind < KINDS; kind++)
         for (int i = 0; i < LENGTH(cases); i++)
             if (argc == 1 || !strcmp(argv[1], cases[i].name)) open_window(kind), cases[i].run(), close_window(kind);
+    too_much_memory();
     shared_memory();
     free(bases);
     return MPI_Finalize();

@@ -156,7 +156,7 @@ fn stand_in(runtime: &Runtime) -> (Option<RawFd>, Option<Duration>) {
     let channels = if runtime.services.len() > 0 { runtime.open_channels.load(Relaxed) } else { 1 };
     let polled =
         each(channels).fold(false, |active, index| runtime.pass_channel(index, Effort::Thorough) | active);
-    if polled | runtime.services.poll() {
+    if polled | runtime.services.poll(Effort::Exhaustive) {
         runtime.node.wake_self();
         return (None, Some(Duration::ZERO));
     }

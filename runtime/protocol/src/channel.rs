@@ -29,6 +29,8 @@ pub(crate) enum Effort {
     /// Leaves out system calls that are unlikely to find anything.
     Quick,
     Thorough,
+    /// Leaves out nothing, since the thread will sleep next.
+    Exhaustive,
 }
 
 pub(crate) struct Channel {
@@ -133,7 +135,7 @@ impl Channel {
         let Self { engine, links, remote, network_warmth, .. } = self;
         *network_warmth =
             if links.used_network { NETWORK_WARM_PASSES } else { network_warmth.saturating_sub(1) };
-        let is_due = effort == Effort::Thorough || *network_warmth > 0 || !links.node.has_neighbours();
+        let is_due = effort != Effort::Quick || *network_warmth > 0 || !links.node.has_neighbours();
         let Some(network) = links.network.as_mut().filter(|_| is_due) else { return false };
         links.used_network = network.poll(&mut |event| match event {
             Event::Frame { peer, head, body } => {

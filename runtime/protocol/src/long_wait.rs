@@ -7,7 +7,9 @@ use std::{
 
 use obelia_segment::notice::{self, Communicator, MOST_LISTED, Notice, Posting, Transfer};
 
-use crate::{Context, Peer, Runtime, current_call, progress::each, slots::Ticket};
+use crate::{
+    Context, Envelope, Peer, Runtime, current_call, engine::transfer, progress::each, slots::Ticket,
+};
 
 /// Names the communicator or window that has a context, and lists its members.
 pub type Describer = fn(Context) -> Option<(String, Vec<Peer>)>;
@@ -17,6 +19,7 @@ pub type Describer = fn(Context) -> Option<(String, Vec<Peer>)>;
 pub(crate) enum Subject<'a> {
     Request(&'a Ticket),
     Collective(Context),
+    Probe(&'a (Option<Peer>, Envelope)),
     Other,
 }
 
@@ -26,6 +29,7 @@ impl Subject<'_> {
         match self {
             Self::Request(ticket) => Some(ticket.about().0),
             Self::Collective(context) => Some(context),
+            Self::Probe((_, pattern)) => Some(pattern.context),
             Self::Other => None,
         }
     }
@@ -61,7 +65,12 @@ impl Runtime {
     }
 
     fn notice(&self, subject: Subject<'_>, waited: Duration) -> Notice {
-        let (mut pending, mut unmatched, mut awaited) = (Vec::new(), Vec::new(), None);
+        let mut awaited = if let Subject::Probe(&(from, pattern)) = subject {
+            Some(transfer(false, from, pattern, 0))
+        } else {
+            None
+        };
+        let (mut pending, mut unmatched) = (Vec::from_iter(awaited), Vec::new());
         let (mut traffic, mut is_open_ended) =
             (Vec::new(), self.knows_other_jobs.load(Relaxed) || self.has_other_callers());
         for index in each(self.open_channels.load(Relaxed)) {

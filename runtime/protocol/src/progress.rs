@@ -13,7 +13,7 @@ use std::{
 use obelia_segment::CHANNELS;
 
 use crate::{
-    Context, Request, Runtime, Status,
+    Context, Envelope, Peer, Request, Runtime, Status,
     channel::Effort,
     long_wait::Subject,
     runtime::INTEREST,
@@ -100,6 +100,17 @@ impl Runtime {
     #[inline]
     pub fn block_on_collective<T>(&self, context: Context, future: impl Future<Output = T>) -> T {
         self.drive(Subject::Collective(context), future)
+    }
+
+    /// As [`Self::block_on`], for a future that waits for a message that matches `pattern`.
+    #[inline]
+    pub fn block_on_probe<T>(
+        &self,
+        from: Option<Peer>,
+        pattern: Envelope,
+        future: impl Future<Output = T>,
+    ) -> T {
+        self.drive(Subject::Probe(&(from, pattern)), future)
     }
 
     #[inline]
@@ -193,7 +204,7 @@ impl Runtime {
         let is_done = loop {
             let ticket = doorbell.arm(self.node.fences);
             let channels = self.open_channels.load(Relaxed);
-            let active = self.pass(channels, Effort::Thorough);
+            let active = self.pass(channels, Effort::Exhaustive);
             if is_done() {
                 break true;
             }
@@ -233,7 +244,7 @@ impl Runtime {
             self.attendance[index].passes.step();
             active |= self.pass_channel(index, effort);
         }
-        active |= self.tasks.poll() | self.services.poll();
+        active |= self.tasks.poll(effort) | self.services.poll(effort);
         if active {
             self.node.wake_self();
         }

@@ -184,7 +184,7 @@ impl Runtime {
 
     /// Why `peer` can no longer be reached, if so.
     pub fn failure_of(&self, peer: Peer) -> Option<Failure> {
-        self.channel(0).lock().engine.failure_of(peer)
+        Failure::has_occurred().then(|| self.channel(0).lock().engine.failure_of(peer))?
     }
 
     /// Ends the job with this exit status and message.

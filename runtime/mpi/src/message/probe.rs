@@ -58,7 +58,7 @@ impl Comm {
     }
 
     fn look_until_found<T>(&self, pattern: Pattern, find: Find<T>) -> Result<T> {
-        self.runtime().block_on(pattern.arrival(self.runtime(), find))
+        self.runtime().block_on_probe(pattern.sender, pattern.envelope, pattern.arrival(self.runtime(), find))
     }
 
     fn look_once<T>(&self, pattern: Pattern, find: Find<T>) -> Option<T> {

@@ -95,8 +95,8 @@ fn lay_out(
     let controls = (neighbours.len() * size_of::<Control>()).next_multiple_of(4096);
     let slack = |card: &Card| card.size.saturating_add(card.alignment - 1);
     let parts = neighbours.iter().map(|&rank| if is_ours { slack(&cards[rank as usize]) } else { 0 });
-    let made =
-        (comm.rank() == neighbours[0]).then(|| segment.allocate(parts.fold(controls, usize::saturating_add)));
+    let made = (comm.rank() == neighbours[0])
+        .then(|| memory::allocate_shared(segment, parts.fold(controls, usize::saturating_add)));
     let place = made.iter().flatten().map(Region::place).next().unwrap_or_default();
     let [offset, bytes] = comm.allgather_value([place.offset, place.bytes])?[neighbours[0] as usize];
 

@@ -4,11 +4,12 @@
 use std::{
     alloc::{self, Layout},
     collections::BTreeMap,
+    io,
     sync::Arc,
 };
 
 use obelia_protocol::Runtime;
-use obelia_segment::Region;
+use obelia_segment::{Region, Segment};
 use parking_lot::Mutex;
 
 use crate::{Info, Result, ensure, fail};
@@ -58,22 +59,21 @@ impl Allocation {
     /// Allocates `size` bytes, and returns their address.
     pub fn make(size: usize, hints: &Info) -> Result<usize> {
         let (alignment, mut allocations) = (alignment(hints)?, ALLOCATIONS.lock());
-        let heap = Layout::from_size_align(size.max(1), alignment).ok();
-        // SAFETY: the size is not zero.
-        let heap =
-            heap.map(|layout| (unsafe { alloc::alloc(layout) }, layout)).filter(|(base, _)| !base.is_null());
-        // The segment is sparse and refuses no size, so the heap judges whether there is that much memory.
-        let Some((base, layout)) = heap else { fail!(NoMem, "cannot allocate {size} bytes") };
         let suits_segment = size >= PAGE && alignment <= PAGE && allocations.len() < MOST_REGIONS;
-        let runtime =
-            Runtime::get().filter(|runtime| suits_segment && runtime.segment().residents().len() > 1);
-        let (address, allocation) = match runtime.and_then(|runtime| runtime.segment().allocate(size).ok()) {
-            Some(region) => {
-                // SAFETY: it was just allocated so, and nobody has seen it.
-                unsafe { alloc::dealloc(base, layout) };
-                (region.as_ptr(), Self::Shared(Arc::new(region)))
+        let segment = Runtime::get()
+            .map(Runtime::segment)
+            .filter(|segment| suits_segment && segment.residents().len() > 1);
+        let (address, allocation) = match segment.and_then(|segment| allocate_shared(segment, size).ok()) {
+            Some(region) => (region.as_ptr(), Self::Shared(Arc::new(region))),
+            None => {
+                let layout = Layout::from_size_align(size.max(1), alignment).ok();
+                // SAFETY: the size is not zero.
+                let block = layout.map(|layout| (unsafe { alloc::alloc(layout) }, Self::Private(layout)));
+                let Some(block) = block.filter(|(base, _)| !base.is_null()) else {
+                    fail!(NoMem, "cannot allocate {size} bytes")
+                };
+                block
             }
-            None => (base, Self::Private(layout)),
         };
         allocations.insert(address.addr(), allocation);
         Ok(address.expose_provenance())
@@ -101,6 +101,14 @@ impl Allocation {
         let offset = memory.base - start;
         (offset.checked_add(memory.size)? <= region.len()).then(|| (region.clone(), offset))
     }
+}
+
+/// The segment is sparse and refuses no size, so the heap judges whether there is that much memory.
+pub(super) fn allocate_shared(segment: &Segment, bytes: usize) -> io::Result<Region> {
+    let mut trial = Vec::<u8>::new();
+    trial.try_reserve_exact(bytes)?;
+    drop(std::hint::black_box(trial));
+    segment.allocate(bytes)
 }
 
 pub(super) fn alignment(hints: &Info) -> Result<usize> {

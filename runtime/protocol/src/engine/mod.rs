@@ -18,6 +18,7 @@ use endpoint::{Endpoints, Outgoing};
 use obelia_transport::Head;
 use receiving::{Hoard, Receive};
 use sends::Sends;
+pub(crate) use survey::transfer;
 use transfers::Transfers;
 
 use crate::{

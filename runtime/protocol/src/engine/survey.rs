@@ -37,7 +37,7 @@ impl<W: Wire> Engine<W> {
     }
 }
 
-fn transfer(is_send: bool, peer: Option<Peer>, envelope: Envelope, bytes: usize) -> Transfer {
+pub(crate) fn transfer(is_send: bool, peer: Option<Peer>, envelope: Envelope, bytes: usize) -> Transfer {
     let tag = (envelope.tag != ANY).then_some(envelope.tag);
     Transfer { is_send, peer: peer.map(|peer| peer.0), context: envelope.context.to_bits(), tag, bytes }
 }
