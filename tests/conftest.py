@@ -1,6 +1,7 @@
 """Fixtures of the whole-program tests, which run against the tree that `make stage` installs."""
 
 import functools
+import signal
 from collections.abc import Callable, Iterator
 from subprocess import CompletedProcess
 from typing import Any
@@ -10,6 +11,13 @@ import pytest
 from harness.cluster import Cluster, started
 from harness.mpi import Layout, Mpi
 from harness.needs import PREFIX, cached, need_program
+
+
+def pytest_configure() -> None:
+    """Jobs must not inherit the ignored signals of `nohup` or of a shell's `&`."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
