@@ -98,8 +98,12 @@ impl File {
         let (runtime, context) = (self.0.comm.runtime(), self.context());
         Ok(match party {
             Party::Alone => {
-                let moved = transfer?.alone_in_background();
-                Request::spawn(runtime, context, async move { conclude(&view, &access, moved.await?) })
+                let (moved, file) = (transfer?.alone_in_background(), self.clone());
+                Request::spawn(runtime, context, async move {
+                    // Closing the file waits for this, even if the request has been freed.
+                    let _open = file;
+                    conclude(&view, &access, moved.await?)
+                })
             }
             Party::Together => {
                 let moved = self.together(access.direction, transfer, true);
