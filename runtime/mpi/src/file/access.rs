@@ -98,7 +98,7 @@ impl File {
         let (runtime, context) = (self.0.comm.runtime(), self.context());
         Ok(match party {
             Party::Alone => {
-                let (moved, file) = (transfer?.alone_in_background(), self.clone());
+                let (moved, file) = (transfer?.alone_in_background(), Arc::clone(&self.0));
                 Request::spawn(runtime, context, async move {
                     // Closing the file waits for this, even if the request has been freed.
                     let _open = file;
