@@ -96,8 +96,10 @@ impl Channel {
         if self.links.network.is_some() {
             active |= self.poll_network(effort);
         }
-        if self.engine.transfers.has_rescuable() {
-            active |= self.watch_for_stall(active, effort);
+        if active {
+            self.stalled_since = None;
+        } else if effort != Effort::Quick && self.engine.transfers.has_rescuable() {
+            active = self.watch_for_stall();
         }
         self.pump() | active
     }
@@ -157,14 +159,8 @@ impl Channel {
 
     /// Two pipelined copies beat the kernel's one, but only while the sender takes part.
     #[inline(never)]
-    fn watch_for_stall(&mut self, active: bool, effort: Effort) -> bool {
-        if active {
-            self.stalled_since = None;
-        }
-        if active
-            || effort == Effort::Quick
-            || self.stalled_since.get_or_insert_with(Instant::now).elapsed() < STALL
-        {
+    fn watch_for_stall(&mut self) -> bool {
+        if self.stalled_since.get_or_insert_with(Instant::now).elapsed() < STALL {
             return false;
         }
         let links = &mut self.links;
