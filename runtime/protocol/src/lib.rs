@@ -17,6 +17,7 @@ mod matching;
 mod messaging;
 mod node;
 mod pace;
+mod payload;
 mod progress;
 mod remote;
 mod request;

@@ -1,7 +1,7 @@
 //! The real wire: shared memory within the node, and the network beyond it.
 #![allow(unsafe_code)]
 
-use std::{ops::Range, slice};
+use std::ops::Range;
 
 use obelia_datatype::Buffer;
 use obelia_network::{Action, Exposure, Network, Operation};
@@ -17,11 +17,12 @@ use crate::{
     Failure, Peer, Runtime,
     long_wait::Traffic,
     node::Node,
+    payload::packed,
     wire::{Bytes, Route, Wire},
 };
 
 /// Short enough that the reader of a message of a few frames starts early, long enough to copy at full speed.
-const EAGER_FRAME: usize = 8 << 10;
+const EAGER_FRAME: usize = 16 << 10;
 /// One system call copies less than 2 GiB.
 const SINGLE_COPY_BYTES: usize = 1 << 30;
 
@@ -96,26 +97,6 @@ impl Links {
     }
 }
 
-/// The bytes of a range, if they lie side by side.
-#[inline(always)]
-pub(crate) fn adjacent(data: &Buffer, offset: usize, length: usize) -> Option<&[u8]> {
-    let start = data.contiguous().filter(|_| offset + length <= data.len())?;
-    if length == 0 {
-        return Some(&[]);
-    }
-    // SAFETY: the range is inside the buffer, whose maker vouched that it stays readable and unchanged.
-    Some(unsafe { slice::from_raw_parts(start.add(offset), length) })
-}
-
-/// The bytes of a range, packed into `staging` if they are scattered.
-fn packed<'a>(data: &'a Buffer, offset: usize, length: usize, staging: &'a mut Vec<u8>) -> &'a [u8] {
-    adjacent(data, offset, length).unwrap_or_else(|| {
-        staging.resize(length.max(staging.len()), 0);
-        data.pack(offset, &mut staging[..length]);
-        &staging[..length]
-    })
-}
-
 impl Wire for Links {
     type Exposure = Exposure;
 
@@ -155,11 +136,13 @@ impl Wire for Links {
         let Some(neighbour) = route.neighbour else {
             return self.send_on_network(peer, head, data, offset, length);
         };
-        let staging = &mut self.staging;
-        let sent = self.memory.send(neighbour, head, length, |body, streaming| match streaming {
-            true => copy::stream(body, packed(data, offset, length, staging)),
-            false => data.pack(offset, body),
-        });
+        // Bypassing the cache pays in a long pipeline, and where packing would be slowed by a distant line.
+        let (staging, may_stream) = (&mut self.staging, length > EAGER_FRAME || data.contiguous().is_none());
+        let sent =
+            self.memory.send(neighbour, head, length, |body, streaming| match streaming && may_stream {
+                true => copy::stream(body, packed(data, offset, length, staging)),
+                false => data.pack(offset, body),
+            });
         if sent { Ok(()) } else { Err(SendError::Full) }
     }
 

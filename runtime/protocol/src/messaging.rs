@@ -6,7 +6,7 @@ use obelia_datatype::Buffer;
 use obelia_segment::ring::INLINE_BYTES;
 
 use crate::{
-    Envelope, Mode, Peer, Request, Runtime, Status, channel::Effort, engine::Arrival, links::adjacent,
+    Envelope, Mode, Peer, Request, Runtime, Status, channel::Effort, engine::Arrival, payload::adjacent,
 };
 
 /// A rank that has sent this much looks at what has come.

@@ -12,6 +12,7 @@ use super::{Engine, Violation, endpoint::Outgoing, receiving::Receive};
 use crate::{
     Envelope, Failure, Outcome, Peer, Status,
     frame::{Frame, Outbound, PeerSendId},
+    payload,
     wire::{Bytes, Route, Wire},
 };
 
@@ -169,7 +170,7 @@ impl<W: Wire> Engine<W> {
         {
             return Err(Violation);
         }
-        transfer.receive.buffer.unpack(offset, body);
+        payload::store(&transfer.receive.buffer, offset, body, transfer.status.bytes);
         transfer.received += body.len();
         if transfer.received == transfer.status.bytes {
             self.end_transfer((peer, send), None);
