@@ -37,9 +37,9 @@ pub(crate) fn packed<'a>(
 /// Stores one piece of a message of `total` bytes.
 pub(crate) fn store(into: &Buffer, offset: usize, piece: &[u8], total: usize) {
     match into.contiguous().filter(|_| total >= UNCACHED_FROM && offset + piece.len() <= into.len()) {
-        // SAFETY: the range is inside the buffer, whose maker lent it to us for receiving.
         Some(start) => {
-            copy::stream(unsafe { slice::from_raw_parts_mut(start.add(offset), piece.len()) }, piece)
+            // SAFETY: the range is inside the buffer, whose maker lent it to us for receiving.
+            copy::stream(unsafe { slice::from_raw_parts_mut(start.add(offset), piece.len()) }, piece);
         }
         None => into.unpack(offset, piece),
     }
