@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_millis(4);
 #[repr(align(128))]
 pub(crate) struct Pace {
     epoch: Instant,
+    is_crowded: bool,
     is_shared: AtomicBool,
     /// One bit for each of the last yields, set where it was hogged.
     history: AtomicU32,
@@ -31,6 +32,7 @@ impl Pace {
     pub fn new(is_crowded: bool) -> Self {
         Self {
             epoch: Instant::now(),
+            is_crowded,
             is_shared: is_crowded.into(),
             history: 0.into(),
             hogged_until: 0.into(),
@@ -53,7 +55,8 @@ impl Pace {
         thread::yield_now();
         let took = before.elapsed();
         let history = (self.history.load(Relaxed) << 1 | u32::from(took > HOGGED)) & 0xff;
-        let is_hogged = history.count_ones() > 1;
+        // On a crowded node, a few long yields are just the other ranks at work.
+        let is_hogged = history.count_ones() > if self.is_crowded { 5 } else { 1 };
         if is_hogged && took > HOGGED {
             // Finding out again will cost as much, so do that rarely.
             self.hogged_until
@@ -64,7 +67,7 @@ impl Pace {
             self.history.store(history, Relaxed);
         }
         // Beside a hog, a short spin is the only quick way to hear from a peer on another core.
-        let is_shared = took > SHARED && !is_hogged;
+        let is_shared = took > SHARED && (self.is_crowded || !is_hogged);
         if is_shared != self.is_shared() {
             self.is_shared.store(is_shared, Relaxed);
         }
